@@ -1,0 +1,96 @@
+// Package store opens the Pebble database that holds a node's state, and divides its key space.
+// It knows nothing of what the values mean.
+//
+// Writes are not synced: the Raft log is what is fsynced, and the applied index travels in the
+// same batch as the data, so after a crash the state is a prefix that the log extends.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// The first byte of every key says who owns it.
+const (
+	// PrefixMachine holds the applied index, policy, tokens and members.
+	PrefixMachine byte = 'a'
+	// PrefixReplay holds the replay set.
+	PrefixReplay byte = 'k'
+	// PrefixProvenance is the first of the bytes, up to 'z', that the record log and its indexes own.
+	PrefixProvenance byte = 'l'
+)
+
+const (
+	cacheBytes    = 64 << 20
+	memTableBytes = 32 << 20
+)
+
+// Options says how to open a database.
+type Options struct {
+	// FS is the file system, or nil for the real one.
+	FS vfs.FS
+	// Create makes a new database. Without it, one must exist.
+	Create   bool
+	ReadOnly bool
+	// Fail is told of damage, and of a write that cannot be trusted. It is called from Pebble's
+	// goroutines, and the database must not be used afterwards.
+	Fail func(error)
+}
+
+// Open opens the database in dir.
+func Open(dir string, o Options) (*pebble.DB, error) {
+	opts := &pebble.Options{
+		FS:                    o.FS,
+		ErrorIfNotExists:      !o.Create,
+		ErrorIfExists:         o.Create,
+		ReadOnly:              o.ReadOnly,
+		FormatMajorVersion:    pebble.FormatTableFormatV6,
+		CacheSize:             cacheBytes,
+		MemTableSize:          memTableBytes,
+		L0StopWritesThreshold: 48,
+		// Without this an idle node would keep the disk space of expired keys.
+		FlushDelayDeleteRange: time.Minute,
+		Logger:                logger{o.Fail},
+		EventListener: &pebble.EventListener{
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				o.Fail(fmt.Errorf("%s is damaged: %w", info.Path, info.Details))
+			},
+		},
+	}
+	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	return pebble.Open(dir, opts)
+}
+
+// Get returns a copy of key's value, or nil if there is none.
+func Get(db pebble.Reader, key []byte) ([]byte, error) {
+	value, closer, err := db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer closer.Close()
+	return append([]byte{}, value...), nil
+}
+
+type logger struct{ fail func(error) }
+
+func (logger) Infof(format string, args ...any) { slog.Debug(fmt.Sprintf(format, args...)) }
+
+func (logger) Errorf(format string, args ...any) {
+	slog.Error("state database", "error", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: Pebble would carry on as if the write had succeeded.
+func (l logger) Fatalf(format string, args ...any) {
+	l.fail(fmt.Errorf(format, args...))
+	select {}
+}
