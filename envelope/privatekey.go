@@ -1,0 +1,109 @@
+package envelope
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json"
+
+	"github.com/replay-ledger/ledgerd/internal/limit"
+)
+
+// A PrivateKey signs envelopes.
+type PrivateKey struct {
+	secret crypto.Signer
+	public *Key
+}
+
+// GenerateKey makes a new key. An empty keyID means the key's thumbprint.
+func GenerateKey(algorithm Algorithm, keyID string) (*PrivateKey, error) {
+	var secret crypto.Signer
+	var err error
+	switch algorithm {
+	case Ed25519:
+		_, secret, err = ed25519.GenerateKey(rand.Reader)
+	case ES256:
+		secret, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	default:
+		err = fmt.Errorf("the algorithm %q is not %s or %s", algorithm, Ed25519, ES256)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return NewPrivateKey(secret, keyID)
+}
+
+// NewPrivateKey wraps an ed25519.PrivateKey, or an *ecdsa.PrivateKey on P-256. An empty keyID
+// means the key's thumbprint.
+func NewPrivateKey(secret crypto.Signer, keyID string) (*PrivateKey, error) {
+	switch secret := secret.(type) {
+	case *ecdsa.PrivateKey:
+	case ed25519.PrivateKey:
+		if len(secret) != ed25519.PrivateKeySize {
+			return nil, fmt.Errorf("the Ed25519 private key is %d bytes long, not %d", len(secret), ed25519.PrivateKeySize)
+		}
+	default:
+		return nil, fmt.Errorf("a %T is not an Ed25519 or P-256 private key", secret)
+	}
+	public, err := newKey(secret.Public(), keyID)
+	if err != nil {
+		return nil, err
+	}
+	if err := limit.Name("kid", public.id); err != nil {
+		return nil, err
+	}
+	return &PrivateKey{secret, public}, nil
+}
+
+// ParsePrivateKey reads a private JWK, such as [PrivateKey.PrivateJWK] writes.
+func ParsePrivateKey(text []byte) (*PrivateKey, error) {
+	var jwk struct {
+		JWK
+		D string `json:"d"`
+	}
+	// The decoder's error is left out, since it may quote the secret.
+	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &jwk) != nil {
+		return nil, errors.New("the key is not a JWK: a JSON object with the strings kty, crv, x and d")
+	}
+	public, err := jwk.publicKey()
+	if err != nil {
+		return nil, err
+	}
+	if jwk.D == "" {
+		return nil, errors.New("the JWK has no d, so it is a public key; signing takes the private one")
+	}
+	d, err := keyBytes("d", jwk.D)
+	if err != nil {
+		return nil, err
+	}
+	var secret crypto.Signer
+	if jwk.Curve == "Ed25519" {
+		secret = ed25519.NewKeyFromSeed(d)
+	} else if secret, err = ecdsa.ParseRawPrivateKey(elliptic.P256(), d); err != nil {
+		return nil, errors.New("d is not a P-256 private key")
+	}
+	if !public.(interface{ Equal(crypto.PublicKey) bool }).Equal(secret.Public()) {
+		return nil, errors.New("the JWK's public part does not belong to its d")
+	}
+	return NewPrivateKey(secret, jwk.KeyID)
+}
+
+// PrivateJWK returns the key as JSON, secret included.
+func (k *PrivateKey) PrivateJWK() ([]byte, error) {
+	return jose.JSONWebKey{Key: k.secret, KeyID: k.public.id}.MarshalJSON()
+}
+
+// Public returns the half that receivers pin.
+func (k *PrivateKey) Public() *Key { return k.public }
+
+// Format prints the key's id for every verb, so that the secret cannot slip into a log.
+func (k PrivateKey) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "%s private key %q", k.public.algorithm, k.public.id)
+}
