@@ -21,6 +21,8 @@ type Checkpoint struct {
 	Root   tlog.Hash `json:"root"`
 }
 
+func (c Checkpoint) text() string { return fmt.Sprintf("%s\n%d\n%s\n", c.Origin, c.Size, c.Root) }
+
 // NewKey makes a secret key that signs the checkpoints of the log named origin.
 func NewKey(origin string) (signerKey string, err error) {
 	signerKey, _, err = note.GenerateKey(rand.Reader, origin)
@@ -58,11 +60,15 @@ func VerifierKey(signerKey string) (string, error) {
 
 // SignCheckpoint returns a C2SP checkpoint, as a signed note.
 func SignCheckpoint(signerKey string, size uint64, root tlog.Hash) (string, error) {
+	return signCheckpoint(signerKey, size, root, "")
+}
+
+func signCheckpoint(signerKey string, size uint64, root tlog.Hash, extension string) (string, error) {
 	signer, err := note.NewSigner(signerKey)
 	if err != nil {
 		return "", fmt.Errorf("checkpoint key: %w", err)
 	}
-	signed, err := note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", signer.Name(), size, root)}, signer)
+	signed, err := note.Sign(&note.Note{Text: Checkpoint{signer.Name(), size, root}.text() + extension}, signer)
 	return string(signed), err
 }
 

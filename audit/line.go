@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -89,6 +90,16 @@ func ParseLine(line []byte) (*ledgerv1.Record, error) {
 	}
 	r.Line = string(line)
 	return r, nil
+}
+
+// WithoutParents returns a copy of a line that lacks its parents, for a reader that knows the one
+// it wants and would rather not parse a thousand.
+func WithoutParents(line []byte) []byte {
+	start, end := bytes.LastIndex(line, []byte(`"parents":[{`)), bytes.LastIndex(line, []byte(`"position":`))
+	if start < 0 || end < start {
+		return slices.Clone(line)
+	}
+	return slices.Concat(line[:start], line[end:])
 }
 
 // Quote returns s as it is spelt inside a line, so that a scan can pass over lines without parsing them.

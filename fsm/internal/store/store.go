@@ -22,8 +22,11 @@ const (
 	PrefixMachine byte = 'a'
 	// PrefixReplay holds the replay set.
 	PrefixReplay byte = 'k'
-	// PrefixProvenance is the first of the bytes, up to 'z', that the record log and its indexes own.
-	PrefixProvenance byte = 'l'
+	// PrefixLines and PrefixHashes hold the record log and its tree. They only ever grow at the end.
+	PrefixLines  byte = 'l'
+	PrefixHashes byte = 'm'
+	// PrefixIndex is the first of the bytes, up to 'z', that hold the log's head and indexes.
+	PrefixIndex byte = 'n'
 )
 
 const (
@@ -65,7 +68,19 @@ func Open(dir string, o Options) (*pebble.DB, error) {
 	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	opts.Experimental.SpanPolicyFunc = splitAtGrowingEnds
 	return pebble.Open(dir, opts)
+}
+
+// splitAtGrowingEnds gives lines and hashes tables of their own. A new one then overlaps no other,
+// and moves down the levels without being rewritten along with the indexes' scattered keys.
+func splitAtGrowingEnds(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	for _, prefix := range []byte{PrefixLines, PrefixHashes, PrefixIndex} {
+		if len(start) == 0 || start[0] < prefix {
+			return pebble.SpanPolicy{}, []byte{prefix}, nil
+		}
+	}
+	return pebble.SpanPolicy{}, nil, nil
 }
 
 // Get returns a copy of key's value, or nil if there is none.

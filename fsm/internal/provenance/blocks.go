@@ -1,0 +1,141 @@
+package provenance
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"golang.org/x/mod/sumdb/tlog"
+
+	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
+	"github.com/replay-ledger/ledgerd/audit"
+)
+
+// A block is large enough to compress well, and small enough to read for the sake of one item. It
+// holds the work of one commit at most, so it is never rewritten.
+const (
+	lineBlockBytes = 16 << 10
+	hashesPerBlock = 128
+)
+
+var (
+	lineBlocks = series{prefixLines}
+	hashBlocks = series{prefixHashes}
+)
+
+// tail is the end of the log: the tree through the last Append, and what Commit has yet to write.
+type tail struct {
+	tree   audit.Tree
+	lines  []byte // each ends in a newline
+	blocks []lineBlock
+	hashes []tlog.Hash
+}
+
+type lineBlock struct {
+	position uint64
+	offset   int // in tail.lines
+}
+
+func (t *tail) append(r *ledgerv1.Record) {
+	start := len(t.lines)
+	if len(t.blocks) == 0 || start-t.blocks[len(t.blocks)-1].offset >= lineBlockBytes {
+		t.blocks = append(t.blocks, lineBlock{r.Position, start})
+	}
+	t.lines = audit.AppendLine(t.lines, r)
+	t.hashes = t.tree.Append(t.lines[start:], t.hashes)
+	t.lines = append(t.lines, '\n')
+}
+
+func (t *tail) flush(b *pebble.Batch) error {
+	for i, block := range t.blocks {
+		end := len(t.lines)
+		if i+1 < len(t.blocks) {
+			end = t.blocks[i+1].offset
+		}
+		if err := b.Set(lineBlocks.key(block.position), t.lines[block.offset:end], nil); err != nil {
+			return err
+		}
+	}
+	index := storedHashes(t.blocks[0].position)
+	for hashes := range slices.Chunk(t.hashes, hashesPerBlock) {
+		op := b.SetDeferred(len(hashBlocks)+8, len(hashes)*tlog.HashSize)
+		copy(op.Key, hashBlocks.key(index))
+		for i := range hashes {
+			copy(op.Value[i*tlog.HashSize:], hashes[i][:])
+		}
+		if err := op.Finish(); err != nil {
+			return err
+		}
+		index += uint64(len(hashes))
+	}
+	t.lines, t.blocks, t.hashes = t.lines[:0], t.blocks[:0], t.hashes[:0]
+	return nil
+}
+
+// storedHashes returns how many hashes a tree of size records has stored.
+func storedHashes(size uint64) uint64 { return uint64(tlog.StoredHashCount(int64(size))) }
+
+// lines yields the positions [from, to) with their lines, which have no newline. The cursor must
+// not be used for anything else meanwhile.
+func (c *cursor) lines(from, to uint64) iter.Seq2[uint64, []byte] {
+	return func(yield func(uint64, []byte) bool) {
+		for from < to {
+			position, block, _ := c.last(lineBlocks, 0, from+1)
+			before := from
+			for line := range bytes.Lines(block) {
+				if position == from {
+					if from == to || !yield(position, line[:len(line)-1]) {
+						return
+					}
+					from++
+				}
+				position++
+			}
+			if from == before {
+				c.fail(fmt.Errorf("%w: record %d is missing", errDamaged, from))
+				return
+			}
+		}
+	}
+}
+
+func (c *cursor) line(position uint64) []byte {
+	for _, line := range c.lines(position, position+1) {
+		return line
+	}
+	return nil
+}
+
+// record returns the record at position, or an empty one after an error.
+func (c *cursor) record(position uint64) *ledgerv1.Record { return c.parse(position, c.line(position)) }
+
+func (c *cursor) parse(position uint64, line []byte) *ledgerv1.Record {
+	r, err := audit.ParseLine(line)
+	if err != nil {
+		c.fail(fmt.Errorf("%w: record %d: %w", errDamaged, position, err))
+		return new(ledgerv1.Record)
+	}
+	return r
+}
+
+// ReadHashes makes a cursor a [tlog.HashReader].
+func (c *cursor) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
+	hashes := make([]tlog.Hash, len(indexes))
+	var first uint64
+	var block []byte
+	holds := func(index uint64) bool { return index >= first && index-first < uint64(len(block)/tlog.HashSize) }
+	for i, signed := range indexes {
+		index := uint64(signed)
+		if !holds(index) {
+			first, block, _ = c.last(hashBlocks, 0, index+1)
+		}
+		if !holds(index) {
+			c.fail(fmt.Errorf("%w: tree hash %d is missing", errDamaged, index))
+			return nil, c.err
+		}
+		hashes[i] = tlog.Hash(block[(index-first)*tlog.HashSize:])
+	}
+	return hashes, nil
+}
