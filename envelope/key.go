@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"filippo.io/edwards25519"
@@ -187,7 +188,7 @@ func (k *Key) JWK() JWK {
 
 func (k *Key) badSignature(issuer *Issuer) *rejection {
 	return reject(BadSignature, "the signature does not hold under the key %s of the issuer %s; "+
-		"the envelope was altered, or signed with another key", quote(k.id), quote(issuer.id))
+		"the envelope was altered, or signed with another key", quote(strings.TrimPrefix(k.id, issuer.id+"#")), quote(issuer.id))
 }
 
 // ed25519Verifier is a jose.OpaqueVerifier, which has to check the algorithm itself.

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/internal/limit"
+	"github.com/replay-ledger/ledgerd/internal/wire"
 )
 
 // Parse reads a policy file in YAML or JSON, and checks each entry by itself. Whether a
@@ -21,7 +24,7 @@ func Parse(text []byte) (*File, error) {
 	if len(text) > limit.PolicyBytes {
 		return nil, &limit.Error{What: "the policy file", Max: limit.PolicyBytes, Unit: "bytes"}
 	}
-	root, err := onlyDocument(text)
+	root, err := onlyDocument(respellJSON(text))
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +38,20 @@ func Parse(text []byte) (*File, error) {
 		return nil, d.err
 	}
 	return f.sorted(), nil
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// respellJSON makes JSON the subset of YAML that it is meant to be: the library knows neither
+// the escape \/ nor surrogate pairs. Every line stays where it was.
+func respellJSON(text []byte) []byte {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	if !jsontext.Value(text).IsValid() {
+		return text
+	}
+	return jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
+		return strconv.AppendQuoteToASCII(nil, string(wire.Unquote(quoted)))
+	})
 }
 
 // onlyDocument refuses an empty file, since applying one with prune would remove everything.

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"errors"
+	"runtime"
 	"strconv"
 
 	"github.com/gowebpki/jcs"
@@ -44,7 +45,7 @@ func Canonical(text []byte, value, omit Span, long []Span) ([]byte, error) {
 	}
 	copyUpTo(value.End)
 
-	canonical, err := jcs.Transform(outline)
+	canonical, err := transform(outline)
 	switch {
 	case err != nil:
 		return nil, errors.New("has no RFC 8785 form") // the library's words quote the text
@@ -54,6 +55,20 @@ func Canonical(text []byte, value, omit Span, long []Span) ([]byte, error) {
 		return Canonical(text, value, omit, nil) // the text has markers of its own
 	}
 	return putBack(canonical, text, lifted), nil
+}
+
+// jcs builds a tree of up to 90 times the size of its input. Large inputs take turns, so that
+// memory does not grow with the number of callers.
+const largeOutlineBytes = 256 << 10
+
+var largeTurns = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
+
+func transform(outline []byte) ([]byte, error) {
+	if len(outline) >= largeOutlineBytes {
+		largeTurns <- struct{}{}
+		defer func() { <-largeTurns }()
+	}
+	return jcs.Transform(outline)
 }
 
 func putBack(outline, text []byte, lifted []Span) []byte {

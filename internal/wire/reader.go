@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -37,6 +38,7 @@ type Reader struct {
 	source  bytes.Buffer // jsontext reads a bytes.Buffer in place
 	decoder jsontext.Decoder
 	long    []Span
+	fewLong [16]Span // spares most texts from growing long
 }
 
 var readers = sync.Pool{New: func() any { return new(Reader) }}
@@ -49,7 +51,7 @@ func NewReader(text []byte, mode Mode) *Reader {
 }
 
 func (r *Reader) reset(text []byte, mode Mode) {
-	r.text, r.mode, r.err, r.long = text, mode, nil, nil
+	r.text, r.mode, r.err, r.long = text, mode, nil, r.fewLong[:0]
 	r.source = *bytes.NewBuffer(text)
 	if mode == Signed {
 		r.decoder.Reset(&r.source)
@@ -163,7 +165,7 @@ func (r *Reader) Skip() {
 const longStringBytes = 32
 
 // LongStrings lists, in order, the long string values that were skipped so far.
-func (r *Reader) LongStrings() []Span { return r.long }
+func (r *Reader) LongStrings() []Span { return slices.Clone(r.long) }
 
 // Unquote returns the text of a JSON string that a Reader has checked.
 func Unquote(quoted []byte) []byte {
