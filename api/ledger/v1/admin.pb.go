@@ -733,9 +733,11 @@ type GetStatusResponse struct {
 	// Set once there is a fence: envelopes issued up to this time are refused.
 	FencedThrough *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=fenced_through,json=fencedThrough,proto3" json:"fenced_through,omitempty"`
 	// The ledger was restored, and consumes nothing until Resume.
-	Suspended     bool `protobuf:"varint,11,opt,name=suspended,proto3" json:"suspended,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Suspended bool `protobuf:"varint,11,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// Ledger time jumped ahead, as it does after downtime, so expired keys are kept for an hour.
+	CompactionWaits bool `protobuf:"varint,12,opt,name=compaction_waits,json=compactionWaits,proto3" json:"compaction_waits,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
@@ -841,6 +843,13 @@ func (x *GetStatusResponse) GetFencedThrough() *timestamppb.Timestamp {
 func (x *GetStatusResponse) GetSuspended() bool {
 	if x != nil {
 		return x.Suspended
+	}
+	return false
+}
+
+func (x *GetStatusResponse) GetCompactionWaits() bool {
+	if x != nil {
+		return x.CompactionWaits
 	}
 	return false
 }
@@ -1699,7 +1708,7 @@ const file_ledger_v1_admin_proto_rawDesc = "" +
 	"\x12_expected_revision\"1\n" +
 	"\x13RevokeTokenResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\"\x12\n" +
-	"\x10GetStatusRequest\"\xc6\x03\n" +
+	"\x10GetStatusRequest\"\xf1\x03\n" +
 	"\x11GetStatusResponse\x12%\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x0f.ledger.v1.NodeR\x05nodes\x12\x1a\n" +
 	"\bproblems\x18\x02 \x03(\tR\bproblems\x127\n" +
@@ -1714,7 +1723,8 @@ const file_ledger_v1_admin_proto_rawDesc = "" +
 	"ledgerTime\x12A\n" +
 	"\x0efenced_through\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\rfencedThrough\x12\x1c\n" +
-	"\tsuspended\x18\v \x01(\bR\tsuspended\"\xca\x03\n" +
+	"\tsuspended\x18\v \x01(\bR\tsuspended\x12)\n" +
+	"\x10compaction_waits\x18\f \x01(\bR\x0fcompactionWaits\"\xca\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x16\n" +

@@ -1,0 +1,134 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"connectrpc.com/connect"
+
+	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
+	"github.com/replay-ledger/ledgerd/internal/fold"
+	"github.com/replay-ledger/ledgerd/internal/limit"
+)
+
+const (
+	attemptBytes = 16
+	// callOverheadBytes covers a call's framing, times and attempt id.
+	callOverheadBytes = 128
+)
+
+var folding = fold.Limits{InFlight: 2, GroupItems: limit.BatchCalls, GroupBytes: 1 << 20, WaitingBytes: 256 << 20}
+
+// batcher folds concurrent calls of one method into batches.
+type batcher[Req, Resp any] struct {
+	queue   *fold.Queue[*call[Req, Resp]]
+	timeout time.Duration
+	send    sendFunc[Req, Resp]
+}
+
+// sendFunc gives each call its attempt id, sends the batch, and returns a result for each.
+type sendFunc[Req, Resp any] func(ctx context.Context, calls []*Req, attempts attempts) ([]result[Resp], error)
+
+type result[Resp any] interface {
+	GetResponse() *Resp
+	GetError() *ledgerv1.CallError
+}
+
+type attempts []byte
+
+func (a attempts) of(i int) []byte { return a[i*attemptBytes:][:attemptBytes] }
+
+type call[Req, Resp any] struct {
+	ctx    context.Context
+	req    *Req
+	queued time.Time
+
+	done chan struct{}
+	resp *Resp
+	err  error
+}
+
+func newBatcher[Req, Resp any](timeout time.Duration, send sendFunc[Req, Resp]) *batcher[Req, Resp] {
+	b := &batcher[Req, Resp]{timeout: timeout, send: send}
+	b.queue = fold.New(folding, b.run)
+	return b
+}
+
+// do takes over req. It must be one that can be marshalled, or it would fail its whole batch.
+func (b *batcher[Req, Resp]) do(ctx context.Context, req *Req, sizeBytes int) (*Resp, error) {
+	if sizeBytes += callOverheadBytes; sizeBytes > limit.BatchBytes {
+		return nil, connect.NewError(connect.CodeResourceExhausted, &limit.Error{What: "the call", Max: limit.BatchBytes, Unit: "bytes"})
+	}
+	c := &call[Req, Resp]{ctx: ctx, req: req, queued: time.Now(), done: make(chan struct{})}
+	if err := b.queue.Add(c, sizeBytes); err != nil {
+		return nil, connect.NewError(connect.CodeUnavailable, err)
+	}
+	select {
+	case <-c.done:
+		return c.resp, c.err
+	case <-ctx.Done():
+		return nil, gaveUp(ctx)
+	}
+}
+
+func gaveUp(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return connect.NewError(connect.CodeDeadlineExceeded, ctx.Err())
+	}
+	return connect.NewError(connect.CodeCanceled, ctx.Err())
+}
+
+func (b *batcher[Req, Resp]) run(group []*call[Req, Resp]) {
+	live, reqs, now := group[:0], make([]*Req, 0, len(group)), time.Now()
+	for _, c := range group {
+		switch {
+		case c.ctx.Err() != nil: // nothing is spent for a caller that has gone
+		case now.Sub(c.queued) > b.timeout:
+			c.finish(nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("the ledger has not answered earlier calls for %s", b.timeout)))
+		default:
+			live, reqs = append(live, c), append(reqs, c.req)
+		}
+	}
+	if len(live) == 0 {
+		return
+	}
+	ids := make(attempts, len(live)*attemptBytes)
+	rand.Read(ids)
+	ctx := context.WithValue(context.Background(), retryUntil{}, live[len(live)-1].queued.Add(b.timeout))
+	results, err := b.send(ctx, reqs, ids)
+	if err == nil && len(results) != len(live) {
+		err = connect.NewError(connect.CodeInternal, fmt.Errorf("the ledger gave %d results for %d calls", len(results), len(live)))
+	}
+	for i, c := range live {
+		if err != nil {
+			c.finish(nil, err)
+		} else {
+			c.finish(unwrap(results[i]))
+		}
+	}
+}
+
+func (c *call[Req, Resp]) finish(resp *Resp, err error) {
+	c.resp, c.err = resp, err
+	close(c.done)
+}
+
+func unwrap[Resp any](r result[Resp]) (*Resp, error) {
+	if resp := r.GetResponse(); resp != nil {
+		return resp, nil
+	}
+	code := connect.CodeUnknown
+	_ = code.UnmarshalText([]byte(r.GetError().GetCode())) // a code that is not known stays unknown
+	return nil, connect.NewError(code, errors.New(r.GetError().GetMessage()))
+}
+
+func asResults[Resp any, R result[Resp]](list []R) []result[Resp] {
+	results := make([]result[Resp], len(list))
+	for i, r := range list {
+		results[i] = r
+	}
+	return results
+}

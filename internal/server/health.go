@@ -1,0 +1,44 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+
+	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
+	"github.com/replay-ledger/ledgerd/ledger"
+)
+
+// hintLeader lets clients skip a hop. It is only a hint: any node answers any call.
+func (s *Server) hintLeader(w http.ResponseWriter) {
+	if s.node.IsLeader() {
+		w.Header()["Ledger-Leader"] = []string{"true"}
+	}
+}
+
+func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
+	if err := s.node.Ready(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	s.hintLeader(w)
+	fmt.Fprintln(w, "ok")
+}
+
+// health is /readyz for gRPC.
+type health struct{ node *ledger.Node }
+
+func (h health) Check(_ context.Context, req *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
+	switch req.Service {
+	case "", ledgerv1connect.LedgerServiceName, ledgerv1connect.AdminServiceName:
+	default:
+		return nil, errorf(connect.CodeNotFound, "there is no service %q", req.Service)
+	}
+	if h.node.Ready() == nil {
+		return &grpchealth.CheckResponse{Status: grpchealth.StatusServing}, nil
+	}
+	return &grpchealth.CheckResponse{Status: grpchealth.StatusNotServing}, nil
+}
