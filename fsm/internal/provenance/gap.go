@@ -20,7 +20,7 @@ type gap struct {
 }
 
 func (g *gap) encode(dst []byte) []byte {
-	return append(appendNumbers(append(dst, flag(g.open)), g.parents, g.via), g.hint[:]...)
+	return append(appendNumbers(append(dst, boolByte(g.open)), g.parents, g.via), g.hint[:]...)
 }
 
 func (g *gap) decode(d *decoder) {
@@ -29,7 +29,7 @@ func (g *gap) decode(d *decoder) {
 	g.hint = d.id()
 }
 
-func flag(set bool) byte {
+func boolByte(set bool) byte {
 	if set {
 		return 1
 	}
@@ -52,7 +52,7 @@ func (s *subject) incomplete(position uint64) bool { return s.known >= position 
 
 func (x *index) setGap(s *subject, open bool) {
 	s.gap.open, s.gap.since, s.dirty = open, x.progress.position, true
-	x.set(seriesOf(prefixGaps, s.id).key(s.gap.since), []byte{flag(open)})
+	x.set(seriesOf(prefixGaps, s.id).key(s.gap.since), []byte{boolByte(open)})
 }
 
 // addIncompleteParents counts n more edges into s, and draws the consequences. If the record that

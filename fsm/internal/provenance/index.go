@@ -27,11 +27,12 @@ type index struct {
 
 	progress, flushed progress
 	search            search
+	appendSteps       int
 	scratch           []byte
 }
 
 func openIndex(db *pebble.DB, c *cursor) *index {
-	x := &index{db: db, subjects: map[subjectID]*subject{}, progress: c.progress()}
+	x := &index{db: db, subjects: map[subjectID]*subject{}, progress: c.progress(), appendSteps: appendSteps}
 	x.flushed = x.progress
 	return x
 }

@@ -16,7 +16,7 @@ func (x *index) announce(s *subject, position uint64, v derivation) {
 	} else {
 		x.push(records, task{subject: s.id, position: position})
 	}
-	x.work(appendSteps + len(v.parents))
+	x.work(x.appendSteps + len(v.parents))
 }
 
 // work takes about this many steps, or fewer if the queues run empty.
