@@ -76,6 +76,17 @@ func (s *Server) readEvenAlone(ctx context.Context, roles ...fsm.Role) (session,
 	return sess, sess.needs(roles...)
 }
 
+// only lets those with a role through to a handler that is about this node alone.
+func (s *Server) only(role fsm.Role, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, denied := s.readEvenAlone(r.Context(), role); denied != nil {
+			writeError(w, r, denied)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 func (sess session) needs(roles ...fsm.Role) *connect.Error {
 	if sess.token == nil {
 		return unknownToken()

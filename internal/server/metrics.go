@@ -44,14 +44,7 @@ func (m *metrics) handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m.errors, m.latency, prometheus.CollectorFunc(m.collect),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	serve := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, denied := m.server.readEvenAlone(r.Context(), fsm.RoleMetrics); denied != nil {
-			writeError(w, r, denied)
-			return
-		}
-		serve.ServeHTTP(w, r)
-	})
+	return m.server.only(fsm.RoleMetrics, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 }
 
 func (m *metrics) collect(out chan<- prometheus.Metric) {

@@ -55,6 +55,7 @@ func New(node *ledger.Node) http.Handler {
 	guarded(grpcreflect.NewHandlerV1(reflector, options))
 	guarded(grpcreflect.NewHandlerV1Alpha(reflector, options))
 	guarded("GET /metrics", s.metrics.handler())
+	guarded("GET /debug/pprof/", s.profiles())
 
 	mux.Handle(grpchealth.NewHandler(health{node}, options, connect.WithReadMaxBytes(limit.NameBytes)))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
