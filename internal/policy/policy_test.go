@@ -100,7 +100,7 @@ func TestValuesStayAsTyped(t *testing.T) {
 
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	for _, c := range []struct{ old, with, words string }{
-		{"receivers:", "recievers:", `line 4: unknown member "recievers"`},
+		{"receivers:", "receiver:", `line 4: unknown member "receiver"`},
 		{"denyCallers", "denycallers", `line 11: unknown member "denycallers" in a receiver`},
 		{"kid:", "x5u: a, kid:", `line 3: unknown member "x5u"`},
 		{"capacity: 5000", "profile: external", `line 10: a receiver has the member "profile" twice`},
