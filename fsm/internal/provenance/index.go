@@ -9,6 +9,11 @@ import (
 	"github.com/replay-ledger/ledgerd/audit"
 )
 
+// Most lookups are for a subject that is new, and only a Bloom filter spares them a read of Pebble's
+// last level. Past this many records those filters would not stay in the cache, and a miss on one
+// costs far more than the read.
+const filteredRecords = 40_000_000
+
 var policies = series{prefixPolicies}
 
 // index writes the label index. It holds changes in memory until flush, and reads through them.
@@ -20,6 +25,8 @@ var policies = series{prefixPolicies}
 type index struct {
 	db     *pebble.DB
 	failed error
+	// position is that of the last record added.
+	position uint64
 
 	subjects map[subjectID]*subject // all that were read since the last flush
 	stored   *cursor                // over db, for subjects
@@ -47,7 +54,7 @@ func (x *index) subject(id subjectID) *subject {
 	s, ok := x.subjects[id]
 	if !ok {
 		if x.stored == nil {
-			x.stored = newCursor(x.db)
+			x.stored = newCursorWith(x.db, &pebble.IterOptions{UseL6Filters: x.position < filteredRecords})
 		}
 		s = x.stored.subject(id)
 		x.fail(x.stored.err)
@@ -75,6 +82,7 @@ func (x *index) read(use func(*cursor)) {
 // add indexes a record, and returns its subject if it has one. For the commonest record, the first
 // under its id with no parents, that is one lookup and one key.
 func (x *index) add(r *ledgerv1.Record) *subject {
+	x.position = r.Position
 	if r.Kind == audit.KindAdmin && r.Action == audit.ActionPolicy {
 		x.set(policies.key(r.Position), nil)
 	}

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"math"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/fsm/internal/store"
 )
@@ -62,70 +60,4 @@ func seriesOf(prefix byte, id subjectID) series {
 
 func (s series) key(n uint64) []byte {
 	return binary.BigEndian.AppendUint64(append(make([]byte, 0, len(s)+8), s...), n)
-}
-
-// cursor reads series. A value that it returns is good until its next call. It remembers the first
-// error, and finds nothing after it.
-type cursor struct {
-	iter *pebble.Iterator
-	err  error
-}
-
-func newCursor(r pebble.Reader) *cursor {
-	// Most lookups are for a subject that is new, and only a filter spares them a read of the last level.
-	iter, err := r.NewIter(&pebble.IterOptions{UseL6Filters: true})
-	return &cursor{iter, err}
-}
-
-// close returns the first error that the cursor met.
-func (c *cursor) close() error {
-	if c.iter != nil {
-		c.fail(c.iter.Close())
-	}
-	return c.err
-}
-
-func (c *cursor) fail(err error) {
-	if c.err == nil {
-		c.err = err
-	}
-}
-
-// get returns the value of key, or nil.
-func (c *cursor) get(key []byte) []byte {
-	if c.err != nil {
-		return nil
-	}
-	c.iter.SetBounds(nil, nil)
-	if !c.iter.SeekPrefixGE(key) {
-		c.fail(c.iter.Error())
-		return nil
-	}
-	value, err := c.iter.ValueAndErr()
-	c.fail(err)
-	return value
-}
-
-// first returns the lowest entry of s in [from, to).
-func (c *cursor) first(s series, from, to uint64) (n uint64, value []byte, ok bool) {
-	return c.seek(s, from, to, (*pebble.Iterator).First)
-}
-
-// last returns the highest entry of s in [from, to).
-func (c *cursor) last(s series, from, to uint64) (n uint64, value []byte, ok bool) {
-	return c.seek(s, from, to, (*pebble.Iterator).Last)
-}
-
-func (c *cursor) seek(s series, from, to uint64, move func(*pebble.Iterator) bool) (n uint64, value []byte, ok bool) {
-	if c.err != nil || from >= to {
-		return 0, nil, false
-	}
-	c.iter.SetBounds(s.key(from), s.key(to))
-	if !move(c.iter) {
-		c.fail(c.iter.Error())
-		return 0, nil, false
-	}
-	value, err := c.iter.ValueAndErr()
-	c.fail(err)
-	return binary.BigEndian.Uint64(c.iter.Key()[len(s):]), value, err == nil
 }

@@ -70,7 +70,7 @@ func (s span) passed(h head) bool {
 
 // List returns a page of the records that match req, and never waits. With req.Follow the page has
 // a token even at the end of the log, and atEnd then says so.
-func (l *Log) List(req *ledgerv1.ListRecordsRequest) (res *ledgerv1.ListRecordsResponse, atEnd bool, err error) {
+func (l *Log) List(req *ledgerv1.ListRecordsRequest, pageToken string) (res *ledgerv1.ListRecordsResponse, atEnd bool, err error) {
 	within := span{req.FromPosition, req.ToPosition, req.FromTime, req.ToTime}
 	if err := within.check(); err != nil {
 		return nil, false, err
@@ -80,8 +80,8 @@ func (l *Log) List(req *ledgerv1.ListRecordsRequest) (res *ledgerv1.ListRecordsR
 	}
 	h := l.committed()
 	t := token{question: listQuestion, size: h.size}
-	if req.PageToken != "" {
-		if t, err = parseToken(req.PageToken, listQuestion, h.size); err != nil {
+	if pageToken != "" {
+		if t, err = parseToken(pageToken, listQuestion, h.size); err != nil {
 			return nil, false, err
 		}
 	}

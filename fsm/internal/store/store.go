@@ -30,7 +30,8 @@ const (
 )
 
 const (
-	cacheBytes    = 64 << 20
+	// Pebble charges its memtables to the cache: two at most times, and more while it flushes.
+	cacheBytes    = 3*memTableBytes + 128<<20
 	memTableBytes = 32 << 20
 )
 
