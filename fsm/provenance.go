@@ -53,9 +53,9 @@ func (m *Machine) Lineage(ctx, patience context.Context, req *ledgerv1.GetLineag
 	return whenSpread(ctx, patience, m, req, (*provenance.Log).PinLineage, (*provenance.Log).Lineage)
 }
 
-// ListRecords returns a page of the log. A request that follows the log, and finds nothing up to its
+// Records returns a page of the log. A request that follows the log, and finds nothing up to its
 // end, waits for a match until patience ends.
-func (m *Machine) ListRecords(patience context.Context, req *ledgerv1.ListRecordsRequest) (*ledgerv1.ListRecordsResponse, error) {
+func (m *Machine) Records(patience context.Context, req *ledgerv1.ListRecordsRequest) (*ledgerv1.ListRecordsResponse, error) {
 	for pageToken := req.PageToken; ; {
 		var listed *provenance.Log
 		var atEnd bool

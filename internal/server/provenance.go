@@ -42,7 +42,7 @@ func (s *Server) ListRecords(ctx context.Context, req *ledgerv1.ListRecordsReque
 	}
 	patience, cancel := context.WithTimeout(ctx, auditorPatience)
 	defer cancel()
-	res, err := s.machine.ListRecords(patience, req)
+	res, err := s.machine.Records(patience, req)
 	// A token that was revoked during the wait must not see what was written after that.
 	if denied := s.session(ctx).needs(fsm.RoleAuditor); denied != nil {
 		return nil, denied

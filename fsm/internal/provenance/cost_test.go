@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
+	"github.com/replay-ledger/ledgerd/internal/limit"
 )
 
 type history = []*ledgerv1.Record
@@ -117,6 +118,25 @@ func TestALateFlagLeavesItsSpreadToTheWorker(t *testing.T) {
 	h.dir = "copy"
 	h.open(false)
 	wantTaint(t, "a descendant, in the copy", h.settled(message(n)), Taint{Labels: []string{"pii"}})
+}
+
+func TestAHeavyInheritanceIsLeftToTheWorker(t *testing.T) {
+	h := newHarness(t)
+	h.worker.stop()
+	var labels []string
+	for i := range limit.LabelsPerRecord {
+		labels = append(labels, fmt.Sprintf("v:%02d", i))
+	}
+	child := derived("child")
+	for _, parent := range count(limit.Parents, func(i int) *ledgerv1.Record { return authorized(i, labels...) }) {
+		h.append(parent)
+		child.Parents = append(child.Parents, parent.Subject)
+	}
+	if !h.write(child).Pending {
+		t.Error("Append did all the work")
+	}
+	h.drain()
+	wantTaint(t, "the child", h.settled(child.Subject), Taint{Labels: labels})
 }
 
 func BenchmarkShapes(b *testing.B) {

@@ -58,6 +58,8 @@ func (l *Log) Provenance(ctx context.Context, req *ledgerv1.GetProvenanceRequest
 	if unfinished != nil {
 		next.edges = unfinished.edges
 		l.walks.put(unfinished)
+	} else if p.spreading(s) && (page.edges > 0 || next.position != never) {
+		next.edges = page.edges // the search is owed, and the next page tries again
 	}
 	if next.position != never || next.edges != never {
 		res.NextPageToken = next.String()
@@ -85,20 +87,17 @@ func (p prefix) positions(s *subject, from uint64) iter.Seq[uint64] {
 // only if that has one of those labels too. It returns the walk if that is unfinished or was cut.
 func (l *Log) findDrops(ctx context.Context, p prefix, s *subject, t token) (drops []*ledgerv1.DroppedLabel, unfinished *walk) {
 	shared := func(l label) bool { return l.since < p.size && s.has(l.name, p.size) }
-	follow := func(id subjectID) bool { return slices.ContainsFunc(p.subject(id).labels, shared) }
-	g := graph{prefix: p}
+	g := newGraph(p)
+	follow := func(id subjectID) bool { return slices.ContainsFunc(g.subject(id).labels, shared) }
 	w := l.resume(ctx, p, t, new(walk), s.id, follow)
-	child, size := s, 0
+	size := 0
 	for taken := 0; w.more(p); taken++ {
 		if taken == dropSearchEdges || len(drops) >= dropsPerPage || size >= pageBytes/4 {
 			return drops, w
 		}
 		p.fail(ctx.Err())
 		e, _ := w.next(follow)
-		if child.id != e.child {
-			child = p.subject(e.child)
-		}
-		dropped, _ := p.losses(p.subject(e.parent), child, e.position, e.declassify)
+		dropped, _ := p.losses(g.subject(e.parent), g.subject(e.child), e.position, e.declassify)
 		for _, name := range dropped {
 			if s.has(name, p.size) {
 				r, parent := g.source(e)

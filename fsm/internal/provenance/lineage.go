@@ -33,16 +33,14 @@ func (l *Log) PinLineage(req *ledgerv1.GetLineageRequest) (Page, error) {
 // and no edge comes before its two nodes.
 func (l *Log) Lineage(ctx context.Context, req *ledgerv1.GetLineageRequest, page Page) (*ledgerv1.GetLineageResponse, error) {
 	p := l.prefix(page.size)
-	g := graph{prefix: p}
+	g := newGraph(p)
 	res := &ledgerv1.GetLineageResponse{LogSize: p.size}
 	start := idOf(req.Subject)
 	if req.PageToken == "" {
 		res.Nodes = append(res.Nodes, g.node(req.Subject, node{id: start}))
 	}
 	w := l.resume(ctx, p, page.token, &walk{impact: req.Direction == towardsImpact, depth: req.Depth}, start, nil)
-	if w.impact {
-		g.names = map[subjectID]*ledgerv1.Subject{start: req.Subject}
-	}
+	g.names[start] = req.Subject
 	most, size := pageSize(req.PageSize, defaultGraphPage, maxGraphPage), 0
 	for max(len(res.Nodes), len(res.Edges)) < most && size < pageBytes && w.more(p) {
 		e, arrived := w.next(nil)
@@ -72,6 +70,24 @@ type graph struct {
 	last *ledgerv1.Record
 	// names are those met on this page, in a walk towards children.
 	names map[subjectID]*ledgerv1.Subject
+	// recent spares the second and third reads of a subject that its edges would cause.
+	recent map[subjectID]*subject
+}
+
+const recentSubjects = 256
+
+func newGraph(p prefix) *graph {
+	return &graph{prefix: p, names: map[subjectID]*ledgerv1.Subject{}, recent: map[subjectID]*subject{}}
+}
+
+func (g *graph) subject(id subjectID) *subject {
+	if g.recent[id] == nil {
+		if len(g.recent) == recentSubjects {
+			clear(g.recent)
+		}
+		g.recent[id] = g.prefix.subject(id)
+	}
+	return g.recent[id]
 }
 
 func (g *graph) node(name *ledgerv1.Subject, n node) *ledgerv1.LineageNode {

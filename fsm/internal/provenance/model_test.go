@@ -62,7 +62,7 @@ func (h *harness) playWithWorker(g lineagetest.Graph, model *lineagetest.Model, 
 func (h *harness) playWithCrashes(g lineagetest.Graph, model *lineagetest.Model, rng *rand.Rand) {
 	hold := func() {
 		h.worker.stop()
-		h.index.appendSteps = -rng.IntN(2)*1000 + rng.IntN(4)
+		h.index.appendSteps = -rng.IntN(2)*1000 - rng.IntN(6)
 	}
 	hold()
 	for next := uint64(0); next < uint64(len(g.Records)); next = h.size() {

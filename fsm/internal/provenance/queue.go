@@ -13,7 +13,7 @@ type queue byte
 const (
 	visits  queue = iota // subjects whose children have yet to hear of a change
 	doubts               // subjects whose gap may rest on nothing but a cycle
-	records              // records whose turn has not come
+	records              // records that have yet to inherit from their parents
 	queues
 )
 
@@ -23,6 +23,8 @@ type task struct {
 	// position is the record's in records, and in visits where to go on among the children.
 	position uint64
 	news     news // in visits
+	// In records: how many parents have been gathered from, and how many of those were incomplete.
+	parentsDone, incompleteParents uint64
 }
 
 // news is what a visit tells children.
@@ -75,7 +77,9 @@ func (p *progress) idle() bool { return p.head == p.tail }
 
 func (q queue) key(sequence uint64) []byte { return series{prefixQueue, byte(q)}.key(sequence) }
 
-func (t task) encode() []byte { return appendNumbers(t.subject[:], t.position, uint64(t.news)) }
+func (t task) encode() []byte {
+	return appendNumbers(t.subject[:], t.position, uint64(t.news), t.parentsDone, t.incompleteParents)
+}
 
 func (x *index) push(q queue, t task) {
 	x.set(q.key(x.progress.tail[q]), t.encode())
@@ -86,7 +90,7 @@ func (x *index) peek(q queue) task {
 	value, err := store.Get(x.batch(), q.key(x.progress.head[q]))
 	x.fail(err)
 	d := decoder{data: value}
-	t := task{d.id(), d.number(), news(d.number())}
+	t := task{d.id(), d.number(), news(d.number()), d.number(), d.number()}
 	if d.short {
 		x.fail(fmt.Errorf("%w: task %d of label queue %d is missing", errDamaged, x.progress.head[q], q))
 	}

@@ -3,20 +3,25 @@ package provenance
 // Spreading takes one record at a time, in log order, and sees only the edges and labels of the log
 // through that record. So whatever it gives a subject first held at that record's position.
 //
-// Work is counted in steps: roughly, one edge followed or one subject read.
+// Work is counted in steps: roughly, one edge followed, or labelsPerStep labels passed along it.
 
 // appendSteps is the work on the queues that an Append adds to its own. It finishes small changes
 // before the answer, and lets a backlog shrink however fast records arrive.
 const appendSteps = 16
 
+const labelsPerStep = 16
+
 // announce spreads the effects of the record at position, or queues them behind earlier ones.
 func (x *index) announce(s *subject, position uint64, v derivation) {
+	t, steps := task{subject: s.id, position: position}, x.appendSteps+2*len(v.parents)
+	done := false
 	if x.progress.idle() {
-		x.begin(s, position, v)
-	} else {
-		x.push(records, task{subject: s.id, position: position})
+		steps, done = x.gather(&t, v, steps)
 	}
-	x.work(x.appendSteps + len(v.parents))
+	if !done {
+		x.push(records, t)
+	}
+	x.work(steps)
 }
 
 // work takes about this many steps, or fewer if the queues run empty.
@@ -35,32 +40,44 @@ func (x *index) work(steps int) {
 		default:
 			var v derivation
 			x.read(func(c *cursor) { _, v, _ = c.derivation(t.subject, t.position, t.position+1) })
-			x.pop(records)
-			x.begin(x.subject(t.subject), t.position, v)
-			steps -= len(v.parents)
+			var done bool
+			if steps, done = x.gather(&t, v, steps); done {
+				x.pop(records)
+			} else {
+				x.postpone(records, t)
+			}
 		}
 		steps--
 	}
 }
 
-// begin gives s what the record at position inherits from its parents, and queues the visits that follow.
-func (x *index) begin(s *subject, position uint64, v derivation) {
+// gather gives a record's subject what it inherits from its parents, and returns the steps that are
+// left. When it is done, it queues the visits that follow; until then t says how far it has come.
+func (x *index) gather(t *task, v derivation, steps int) (left int, done bool) {
+	s, position := x.subject(t.subject), t.position
 	x.progress.position, x.search = position, search{}
-	var incompleteParents uint64
-	for _, id := range v.parents {
-		parent := x.subject(id)
+	passes := func(l label) bool { return l.since <= position && !v.removes(l, position) }
+	for ; t.parentsDone < uint64(len(v.parents)); t.parentsDone++ {
+		if steps <= 0 {
+			return 0, false
+		}
+		parent := x.subject(v.parents[t.parentsDone])
 		if parent.incomplete(position) {
-			incompleteParents++
+			t.incompleteParents++
 		}
 		if parent != s {
-			s.inherit(parent, position, func(l label) bool { return l.since <= position && !v.removes(l, position) })
+			s.inherit(parent, position, passes)
 		}
+		steps -= parent.edgeSteps()
 	}
 	if s.gainedAt(position) {
 		x.tell(s, newLabels)
 	}
-	x.addIncompleteParents(s, incompleteParents)
+	x.addIncompleteParents(s, t.incompleteParents)
+	return steps, true
 }
+
+func (s *subject) edgeSteps() int { return 1 + len(s.labels)/labelsPerStep }
 
 // inherit gives s the parent's labels that pass, and reports whether any was news.
 func (s *subject) inherit(parent *subject, position uint64, passes func(label) bool) (changed bool) {
@@ -88,13 +105,13 @@ func (x *index) tell(s *subject, what news) {
 	}
 }
 
-// visit takes news to at most steps children, and returns how many it reached.
-func (x *index) visit(t task, steps int) (reached int) {
+// visit takes news to children for about this many steps, and returns how many it took.
+func (x *index) visit(t task, steps int) (taken int) {
 	parent, position := x.subject(t.subject), x.progress.position
 	// No edge can have declassified these: each was recorded before the parent had them.
 	isNew := func(l label) bool { return l.since == position }
 	x.read(func(c *cursor) {
-		for ; reached < steps; reached++ {
+		for ; taken < steps; taken += parent.edgeSteps() {
 			edge, id, ok := c.child(parent.id, t.position, position+1)
 			if !ok {
 				x.pop(visits)
@@ -114,5 +131,5 @@ func (x *index) visit(t task, steps int) (reached int) {
 		}
 		x.postpone(visits, t)
 	})
-	return reached
+	return taken
 }

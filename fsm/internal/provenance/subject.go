@@ -1,7 +1,6 @@
 package provenance
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -79,20 +78,24 @@ func (s *subject) give(name string, position uint64) bool {
 	if ok {
 		return s.lower(&s.labels[i].since, position)
 	}
-	s.labels = slices.Insert(s.labels, i, label{name, position, never, never})
-	if len(s.labels) > limit.EffectiveLabels {
-		// The choice rests on positions and names alone, so it is the same however far a node's
-		// spreading had come when a later record declared its labels.
-		latest := slices.MaxFunc(s.labels, func(a, b label) int {
-			return cmp.Or(cmp.Compare(a.since, b.since), strings.Compare(a.name, b.name))
-		})
-		i, _ = s.search(latest.name)
-		s.labels = slices.Delete(s.labels, i, i+1)
-		if overflowed := s.lower(&s.overflow, latest.since); latest.name == name {
-			return overflowed
+	if len(s.labels) >= limit.EffectiveLabels {
+		// The label that goes is the last by position and then by name. So the same ones stay, however
+		// far a node's spreading had come when a later record declared its labels.
+		last := 0
+		for j := range s.labels {
+			if s.labels[j].since >= s.labels[last].since {
+				last = j
+			}
 		}
+		since := s.labels[last].since
+		if position > since || position == since && i > last {
+			return s.lower(&s.overflow, position)
+		}
+		s.lower(&s.overflow, since)
+		s.labels = slices.Delete(s.labels, last, last+1)
+		i, _ = s.search(name)
 	}
-	s.dirty = true
+	s.labels, s.dirty = slices.Insert(s.labels, i, label{name, position, never, never}), true
 	return true
 }
 
