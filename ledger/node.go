@@ -34,6 +34,8 @@ type Config struct {
 	Dir string
 	// Listener accepts peers. The node closes it.
 	Listener net.Listener
+	// Dial connects to a peer's host and port. Nil means TCP.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// RaftAddress is the host and port, and APIAddress the URL, that the node advertises.
 	RaftAddress, APIAddress string
 
@@ -112,6 +114,7 @@ func (n *Node) start() (err error) {
 	if n.ca, n.dialer, err = n.identity.credentials(); err != nil {
 		return err
 	}
+	n.dialer.Connect = n.cfg.Dial
 	if err := checkNotHalted(n.cfg.Dir); err != nil {
 		return err
 	}

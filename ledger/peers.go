@@ -82,6 +82,30 @@ func (p *peers) greetedBy(id, address string) (returned bool) {
 	return returned
 }
 
+// addresses lists the peers that answer.
+func (p *peers) addresses() map[string]string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	addresses := map[string]string{}
+	for id, c := range p.known {
+		if c.answering {
+			addresses[id] = c.report.RaftAddress
+		}
+	}
+	return addresses
+}
+
+// toldOf takes another node's word for the addresses of peers that do not answer.
+func (p *peers) toldOf(addresses map[string]string) {
+	for id, address := range addresses {
+		p.with(id, func(c *contact) {
+			if !c.answering {
+				c.address = address
+			}
+		})
+	}
+}
+
 // recent returns a peer's last report if it is still of use, or nil.
 func (p *peers) recent(id string) (report *Report) {
 	p.with(id, func(c *contact) {

@@ -102,6 +102,7 @@ func (n *Node) greet(id string) {
 	if greeting.Removed {
 		n.halt(errRemoved)
 	}
+	n.peers.toldOf(greeting.Addresses)
 	theirs := greeting.Report
 	theirs.at = mine.at.Add(roundTrip / 2)
 	differs, compared := n.compare(mine.Mark, greeting)

@@ -54,6 +54,9 @@ type Greeting struct {
 	Report Report
 	// Echo is the answerer's mark at the asker's applied index, if it has one.
 	Echo fsm.Mark
+	// Addresses says where the answerer reaches its peers, so that two nodes which have both moved
+	// find each other through one that has not.
+	Addresses map[string]string
 	// Removed tells the asker that it is no longer a member.
 	Removed bool
 }
@@ -67,7 +70,7 @@ func (s peerService) Hello(theirs Report, reply *Greeting) error {
 	if n.peers.greetedBy(s.from, theirs.RaftAddress) {
 		signal(n.pollNow)
 	}
-	reply.Report = n.report()
+	reply.Report, reply.Addresses = n.report(), n.peers.addresses()
 	if echo, ok := n.machine.MarkAt(theirs.Mark.Index); ok {
 		reply.Echo = echo
 	}

@@ -36,6 +36,8 @@ type Dialer struct {
 	CA pki.Fingerprint
 	// Certificate is this node's. It is nil on a node that is asking to join.
 	Certificate *tls.Certificate
+	// Connect makes the connection that TLS runs over. Nil means TCP.
+	Connect func(ctx context.Context, address string) (net.Conn, error)
 }
 
 // Dial resolves address anew and connects. The node there must have the given id, if it is not "".
@@ -59,11 +61,23 @@ func (d Dialer) Dial(ctx context.Context, protocol Protocol, id, address string)
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
+	raw, err := d.connect(ctx, address)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", address, err)
 	}
+	conn := tls.Client(raw, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		raw.Close()
+		return nil, fmt.Errorf("connecting to %s: %w", address, err)
+	}
 	return conn, nil
+}
+
+func (d Dialer) connect(ctx context.Context, address string) (net.Conn, error) {
+	if d.Connect != nil {
+		return d.Connect(ctx, address)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
 // Handler serves one connection, which is closed when it returns. For Join, id is "".

@@ -1,0 +1,30 @@
+package faults
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/replay-ledger/ledgerd/internal/localcluster"
+)
+
+var nodeBinary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "faults-")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		nodeBinary, err = localcluster.Build(dir, NodeProgram)
+	}
+	if err != nil {
+		panic(fmt.Sprint("building the node: ", err))
+	}
+	m.Run()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
