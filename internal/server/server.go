@@ -22,8 +22,6 @@ const authorizeBodyBytes = 6*limit.MessageBytes + 1<<20
 
 // Server implements the LedgerService and the AdminService on one node.
 type Server struct {
-	ledgerv1connect.UnimplementedLedgerServiceHandler
-
 	node    *ledger.Node
 	machine *fsm.Machine
 	// cores has a place for each envelope check that may run at once. The rest wait here and not

@@ -1,0 +1,201 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect"
+
+	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
+	"github.com/replay-ledger/ledgerd/client"
+	"github.com/replay-ledger/ledgerd/envelope"
+	"github.com/replay-ledger/ledgerd/ledgertest"
+)
+
+const message = `{"messageId":"m-1","parts":[{"text":"pay"}]}`
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// proxy stands in front of the ledger. handle is given the way through.
+func proxy(t *testing.T, ledger *ledgertest.Ledger, handle func(w http.ResponseWriter, r *http.Request, through http.Handler)) string {
+	through := httputil.NewSingleHostReverseProxy(must(url.Parse(ledger.URL)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, through) }))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func connectTo(t *testing.T, ledger *ledgertest.Ledger, addresses ...string) *client.Client {
+	c := must(client.New(client.Config{Addresses: addresses, Token: ledger.AdminToken}))
+	t.Cleanup(c.Close)
+	return c
+}
+
+func deadAddress() string {
+	server := httptest.NewServer(nil)
+	server.Close()
+	return server.URL
+}
+
+func reasonOf(err error) envelope.Reason {
+	if refusal, ok := errors.AsType[*client.Refusal](err); ok {
+		return refusal.Reason
+	}
+	return envelope.Reason(fmt.Sprint("not a refusal: ", err))
+}
+
+func TestALostReplyIsNotTakenForAReplay(t *testing.T) {
+	ledger := ledgertest.New(t)
+	var requests atomic.Int32
+	c := connectTo(t, ledger, proxy(t, ledger, func(w http.ResponseWriter, r *http.Request, through http.Handler) {
+		switch requests.Add(1) % 3 {
+		case 1: // none of the reply arrives
+			through.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		case 2: // it breaks off
+			through.ServeHTTP(httptest.NewRecorder(), r)
+			w.Header().Set("Content-Length", "100")
+			w.Header().Set("Content-Type", "application/proto")
+			io.WriteString(w, "\n")
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		}
+		through.ServeHTTP(w, r)
+	}))
+	req, subject := ledger.Sign(message, envelope.Claims{}), &ledgerv1.Subject{MessageId: "m-1"}
+
+	answer, err := c.Authorize(t.Context(), req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	must(c.Record(t.Context(), &ledgerv1.RecordRequest{Agent: "a", Subject: subject}))
+	if records := must(c.Provenance(t.Context(), &ledgerv1.GetProvenanceRequest{Subject: subject})).Records; len(records) != 2 {
+		t.Errorf("want one authorized and one derived record: %v", records)
+	}
+	_, err = c.Authorize(t.Context(), req)
+	if reasonOf(err) != envelope.Replayed {
+		t.Fatalf("another attempt: %v", err)
+	}
+	refusal, _ := errors.AsType[*client.Refusal](err)
+	if refusal.Answer.GetPosition() != answer.GetPosition() || refusal.Answer.IdempotencyKey != answer.IdempotencyKey {
+		t.Errorf("the replay names %v, and the win was %v", refusal.Answer, answer)
+	}
+}
+
+func TestAnAdminWriteIsNotSentTwice(t *testing.T) {
+	ledger := ledgertest.New(t)
+	var requests atomic.Int32
+	c := connectTo(t, ledger, deadAddress(), proxy(t, ledger, func(http.ResponseWriter, *http.Request, http.Handler) {
+		requests.Add(1)
+		panic(http.ErrAbortHandler)
+	}))
+	if _, err := c.Admin().RevokeToken(t.Context(), &ledgerv1.RevokeTokenRequest{Name: "x"}); !client.Unavailable(err) || requests.Load() != 1 {
+		t.Errorf("%d requests, and %v", requests.Load(), err)
+	}
+}
+
+func TestItFindsALiveNode(t *testing.T) {
+	ledger := ledgertest.New(t)
+	busy := proxy(t, ledger, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	if _, err := connectTo(t, ledger, deadAddress(), busy, ledger.URL).Authorize(t.Context(), ledger.Sign(message, envelope.Claims{})); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAnOutageIsNotARefusal(t *testing.T) {
+	address := deadAddress()
+	c := must(client.New(client.Config{Addresses: []string{address}, Token: "t", Timeout: 100 * time.Millisecond}))
+	err := c.Consume(t.Context(), client.Key{Recipient: "r", Key: "k", ExpiresAt: time.Now()})
+	if _, refused := errors.AsType[*client.Refusal](err); refused || !client.Unavailable(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestConcurrentCallsShareRequestsAndNotErrors(t *testing.T) {
+	ledger := ledgertest.New(t, ledgertest.Receiver{Profile: envelope.External})
+	var requests atomic.Int32
+	var started, done sync.WaitGroup
+	const calls = 300
+	started.Add(calls)
+	c := connectTo(t, ledger, proxy(t, ledger, func(w http.ResponseWriter, r *http.Request, through http.Handler) {
+		requests.Add(1)
+		started.Wait()
+		through.ServeHTTP(w, r)
+	}))
+	for i := range calls {
+		done.Go(func() {
+			key, want := client.Key{Recipient: ledgertest.Recipient, Key: fmt.Sprint(i), ExpiresAt: time.Now().Add(time.Minute)}, connect.Code(0)
+			switch i % 10 {
+			case 0:
+				key.Recipient, want = "nobody", connect.CodeNotFound
+			case 1:
+				key.Key, want = "\xff", connect.CodeInvalidArgument
+			}
+			started.Done()
+			if err := c.Consume(t.Context(), key); want == 0 && err != nil || want != 0 && connect.CodeOf(err) != want {
+				t.Errorf("call %d: %v", i, err)
+			}
+		})
+	}
+	done.Wait()
+	if n := requests.Load(); n > calls/4 {
+		t.Errorf("%d calls took %d requests", calls, n)
+	}
+}
+
+func TestACallerThatHasGoneSpendsNothing(t *testing.T) {
+	ledger := ledgertest.New(t)
+	req := ledger.Sign(message, envelope.Claims{})
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := ledger.Client.Authorize(gone, req); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	if _, err := ledger.Client.Authorize(t.Context(), req); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestConfiguration(t *testing.T) {
+	ledger := ledgertest.New(t)
+	file := filepath.Join(t.TempDir(), "token")
+	must(0, os.WriteFile(file, []byte("\uFEFF"+ledger.AdminToken+"\r\n\r\n"), 0o600))
+	t.Setenv("LEDGER_ADDR", " "+ledger.URL+"/ ,")
+	t.Setenv("LEDGER_TOKEN", "")
+	t.Setenv("LEDGER_CA", "")
+	t.Setenv("LEDGER_TOKEN_FILE", file)
+	c := must(client.New(client.FromEnv()))
+	defer c.Close()
+	must(c.Admin().ListTokens(t.Context(), &ledgerv1.ListTokensRequest{}))
+
+	for want, cfg := range map[string]client.Config{
+		"is not a URL":  {Addresses: []string{"ledger-1:7420"}, Token: "t"},
+		"in the clear":  {Addresses: []string{"http://ledger.invalid:7420"}, Token: "t"},
+		"no token":      {},
+		"several lines": {Token: "a\nb"},
+		"no PEM":        {Token: "t", CAFile: file},
+	} {
+		if _, err := client.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
