@@ -9,11 +9,6 @@ import (
 	"github.com/replay-ledger/ledgerd/audit"
 )
 
-// Most lookups are for a subject that is new, and only a Bloom filter spares them a read of Pebble's
-// last level. Past this many records those filters would not stay in the cache, and a miss on one
-// costs far more than the read.
-const filteredRecords = 40_000_000
-
 var policies = series{prefixPolicies}
 
 // index writes the label index. It holds changes in memory until flush, and reads through them.
@@ -25,8 +20,7 @@ var policies = series{prefixPolicies}
 type index struct {
 	db     *pebble.DB
 	failed error
-	// position is that of the last record added.
-	position uint64
+	filter *filter
 
 	subjects map[subjectID]*subject // all that were read since the last flush
 	stored   *cursor                // over db, for subjects
@@ -52,14 +46,19 @@ func (x *index) fail(err error) {
 
 func (x *index) subject(id subjectID) *subject {
 	s, ok := x.subjects[id]
-	if !ok {
+	if ok {
+		return s
+	}
+	if x.filter.mayHold(id) {
 		if x.stored == nil {
-			x.stored = newCursorWith(x.db, &pebble.IterOptions{UseL6Filters: x.position < filteredRecords})
+			x.stored = newCursor(x.db)
 		}
 		s = x.stored.subject(id)
 		x.fail(x.stored.err)
-		x.subjects[id] = s
+	} else {
+		s = newSubject(id)
 	}
+	x.subjects[id] = s
 	return s
 }
 
@@ -80,9 +79,8 @@ func (x *index) read(use func(*cursor)) {
 }
 
 // add indexes a record, and returns its subject if it has one. For the commonest record, the first
-// under its id with no parents, that is one lookup and one key.
+// under its id with no parents, that is one key and seldom a lookup.
 func (x *index) add(r *ledgerv1.Record) *subject {
-	x.position = r.Position
 	if r.Kind == audit.KindAdmin && r.Action == audit.ActionPolicy {
 		x.set(policies.key(r.Position), nil)
 	}
@@ -166,6 +164,7 @@ func distinct(list []*ledgerv1.Subject) (ids []subjectID, names []*ledgerv1.Subj
 func (x *index) flush(b *pebble.Batch) error {
 	for id, s := range x.subjects {
 		if s.dirty {
+			x.filter.add(id)
 			x.scratch = append(append(x.scratch[:0], prefixSubject), id[:]...)
 			key := len(x.scratch)
 			x.scratch = s.encode(x.scratch)

@@ -81,6 +81,7 @@ func Open(db *pebble.DB, fail func(error)) (*Log, error) {
 	}
 	l.head = l.tailHead()
 	l.head.spread = min(unspread, tree.Size())
+	l.index.filter = newFilter(db, tree.Size())
 	l.startWorker(fail)
 	return l, nil
 }
@@ -108,6 +109,7 @@ func (l *Log) tailHead() head {
 // database afterwards.
 func (l *Log) Close() {
 	l.worker.stop()
+	l.index.filter.stop()
 	_ = l.index.release() // only reads are left, and their errors have been reported
 }
 
@@ -183,6 +185,7 @@ func (l *Log) publish(b *pebble.Batch, h head) error {
 	if err := b.Commit(pebble.NoSync); err != nil {
 		return err
 	}
+	l.index.filter.maintain()
 	l.head = h
 	if h.spread < h.size {
 		l.worker.nudge()

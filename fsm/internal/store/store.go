@@ -30,8 +30,9 @@ const (
 )
 
 const (
-	// Pebble charges its memtables to the cache: two at most times, and more while it flushes.
-	cacheBytes    = 3*memTableBytes + 128<<20
+	// Pebble charges its memtables to the cache: without room for them it would hold no blocks.
+	cacheBytes    = memTables*memTableBytes + 96<<20
+	memTables     = 4
 	memTableBytes = 32 << 20
 )
 
@@ -58,6 +59,10 @@ func Open(dir string, o Options) (*pebble.DB, error) {
 		CacheSize:             cacheBytes,
 		MemTableSize:          memTableBytes,
 		L0StopWritesThreshold: 48,
+		// Writes go on while a slow disk finishes a flush.
+		MemTableStopWritesThreshold: memTables,
+		// Pebble syncs a WAL when it starts the next, and writes wait. Most of it is then on disk already.
+		WALBytesPerSync: 1 << 20,
 		// Without this an idle node would keep the disk space of expired keys.
 		FlushDelayDeleteRange: time.Minute,
 		Logger:                logger{o.Fail},
@@ -67,6 +72,8 @@ func Open(dir string, o Options) (*pebble.DB, error) {
 			},
 		},
 	}
+	// Lines that were committed one at a time compress only against their neighbours in a block.
+	opts.Levels[0].BlockSize = 8 << 10
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	opts.Experimental.SpanPolicyFunc = splitAtGrowingEnds
