@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"runtime"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
 	"github.com/replay-ledger/ledgerd/internal/daemon"
 	"github.com/replay-ledger/ledgerd/ledger"
 )
@@ -12,6 +14,10 @@ import (
 // ballastBytes spaces out garbage collections while the heap is small. It is never touched, so it
 // takes no memory itself.
 const ballastBytes = 64 << 20
+
+// heapShare is how much of a container's memory the Go heap aims to stay within. Pebble's cache and
+// memtables lie outside it.
+const heapShare = 0.7
 
 type serveCommand struct {
 	Data          string `required:"" placeholder:"DIR" help:"The node's folder."`
@@ -30,6 +36,9 @@ type serveCommand struct {
 func (c *serveCommand) Run(ctx context.Context) error {
 	ballast := make([]byte, ballastBytes)
 	defer runtime.KeepAlive(ballast)
+	if _, err := memlimit.Set(memlimit.WithRatio(heapShare)); err != nil {
+		slog.Debug("found no memory limit", "error", err)
+	}
 	d, err := daemon.Start(ctx, daemon.Config{
 		Node: ledger.Config{
 			Dir: c.Data, Halt: exit,

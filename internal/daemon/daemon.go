@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/replay-ledger/ledgerd/internal/server"
@@ -22,6 +23,7 @@ const (
 	idleTimeout    = 2 * time.Minute
 	drainTimeout   = 2 * time.Second
 	maxHeaderBytes = 16 << 10
+	maxConnections = 8192
 )
 
 // Config describes a daemon.
@@ -107,6 +109,7 @@ func newHTTPServer(handler http.Handler) *http.Server {
 		ReadTimeout:       requestTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
+		ConnState:         limitConnections(),
 		Protocols:         new(http.Protocols),
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
@@ -114,6 +117,21 @@ func newHTTPServer(handler http.Handler) *http.Server {
 	s.Protocols.SetHTTP2(true)
 	s.Protocols.SetUnencryptedHTTP2(true) // gRPC on loopback
 	return s
+}
+
+// limitConnections closes at once a connection that is one too many.
+func limitConnections() func(net.Conn, http.ConnState) {
+	var open atomic.Int64
+	return func(conn net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			if open.Add(1) > maxConnections {
+				conn.Close()
+			}
+		case http.StateClosed, http.StateHijacked:
+			open.Add(-1)
+		}
+	}
 }
 
 func (d *Daemon) serve(api net.Listener, halt func(error)) {

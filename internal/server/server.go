@@ -36,11 +36,13 @@ func New(node *ledger.Node) http.Handler {
 	s := &Server{node: node, machine: node.Machine(), cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	s.metrics = newMetrics(s)
 	options := connect.WithHandlerOptions(
+		connect.WithCodec(boundedProto{}),
 		connect.WithCodec(strictJSON{"json"}),
 		connect.WithCodec(strictJSON{"json; charset=utf-8"}),
 		// A compressed body's cost is not known until it has been paid.
 		connect.WithCompression("gzip", nil, nil),
-		connect.WithInterceptors(errorCodes{}),
+		connect.WithReadMaxBytes(authorizeBodyBytes),
+		connect.WithInterceptors(errorCodes{}, connect.UnaryInterceptorFunc(checkLists)),
 	)
 	mux := http.NewServeMux()
 	guarded := func(path string, h http.Handler) { mux.Handle(path, s.guard(h, limit.BatchBytes)) }

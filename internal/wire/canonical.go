@@ -3,9 +3,9 @@ package wire
 import (
 	"bytes"
 	"errors"
-	"runtime"
 	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
 )
 
@@ -57,18 +57,17 @@ func Canonical(text []byte, value, omit Span, long []Span) ([]byte, error) {
 	return putBack(canonical, text, lifted), nil
 }
 
-// jcs builds a tree of up to 90 times the size of its input. Large inputs take turns, so that
-// memory does not grow with the number of callers.
-const largeOutlineBytes = 256 << 10
-
-var largeTurns = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
+// jcs builds a tree of up to 90 times the size of its input, so one message at the size limit could
+// take most of a gibibyte. From this size on, jsontext's RFC 8785 writer is used, which builds none.
+const largeOutlineBytes = 32 << 10
 
 func transform(outline []byte) ([]byte, error) {
-	if len(outline) >= largeOutlineBytes {
-		largeTurns <- struct{}{}
-		defer func() { <-largeTurns }()
+	if len(outline) < largeOutlineBytes {
+		return jcs.Transform(outline)
 	}
-	return jcs.Transform(outline)
+	value := jsontext.Value(outline)
+	err := value.Canonicalize()
+	return value, err
 }
 
 func putBack(outline, text []byte, lifted []Span) []byte {
