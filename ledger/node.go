@@ -139,6 +139,7 @@ func (n *Node) start() (err error) {
 	}
 	handlers := map[peer.Protocol]peer.Handler{peer.Raft: n.serveRaft, peer.RPC: n.serveRPC, peer.Join: n.serveJoin}
 	n.loops.Go(func() { n.dialer.Serve(n.ctx, n.cfg.Listener, handlers) })
+	n.loops.Go(n.transport.screen)
 	n.loops.Go(n.followLeader)
 	n.loops.Go(n.poll)
 	n.loops.Go(n.scrub)

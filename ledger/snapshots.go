@@ -161,7 +161,11 @@ func (n *Node) trimLog() {
 		if sent := n.snapshots.sent.Load(); n.snapshots.sending.Load() > 0 || sent != nil && time.Since(*sent) < transferGrace {
 			retain = min(retain, math.MaxInt64/2/transferFactor) * transferFactor
 		}
-		if n.log.Bytes() < retain+retain/4 && time.Since(last) < snapshotEvery || n.machine.Applied().Index <= n.log.Snapshot().Applied {
+		if n.log.Bytes() < retain+retain/4 && time.Since(last) < snapshotEvery {
+			continue
+		}
+		// After a restart the state is ahead of what Raft knows to be committed.
+		if latest := n.log.Snapshot(); n.machine.Applied().Index <= latest.Applied || n.raft.AppliedIndex() <= latest.Index {
 			continue
 		}
 		last = time.Now()

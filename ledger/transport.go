@@ -16,12 +16,14 @@ const (
 	pooledConns     = 2
 )
 
-// transport is Raft's network transport with three of its habits changed. It embeds the concrete
+// transport is Raft's network transport with some of its habits changed. It embeds the concrete
 // type: behind the interface, pre-vote would silently be lost.
 type transport struct {
 	*raft.NetworkTransport
 	node   *Node
 	stream *peer.Stream
+	// screened carries the incoming calls that Raft is to see.
+	screened chan raft.RPC
 }
 
 func newTransport(n *Node, logger hclog.Logger) *transport {
@@ -34,7 +36,38 @@ func newTransport(n *Node, logger hclog.Logger) *transport {
 		Timeout:                 raftCallTimeout,
 		MsgpackUseNewTimeFormat: true,
 	})
+	t.screened = make(chan raft.RPC)
 	return t
+}
+
+// Consumer implements raft.Transport.
+func (t *transport) Consumer() <-chan raft.RPC { return t.screened }
+
+// screen keeps from Raft a snapshot that the log already covers, such as a copy that was held up
+// while a later one got through. Raft would clear the log, and with it entries that this node has
+// acknowledged since.
+func (t *transport) screen() {
+	for done := t.node.ctx.Done(); ; {
+		select {
+		case rpc := <-t.NetworkTransport.Consumer():
+			if req, ok := rpc.Command.(*raft.InstallSnapshotRequest); ok && t.node.log.Covers(req.LastLogIndex, req.LastLogTerm) {
+				go t.skipSnapshot(rpc, req.Term)
+				continue
+			}
+			select {
+			case t.screened <- rpc:
+			case <-done:
+			}
+		case <-done:
+			return
+		}
+	}
+}
+
+func (t *transport) skipSnapshot(rpc raft.RPC, leaderTerm uint64) {
+	_, err := io.Copy(io.Discard, rpc.Reader)
+	term := t.node.raft.CurrentTerm()
+	rpc.Respond(&raft.InstallSnapshotResponse{Term: term, Success: term == leaderTerm}, err)
 }
 
 func (n *Node) serveRaft(conn net.Conn, id string) {

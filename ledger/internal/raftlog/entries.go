@@ -67,6 +67,13 @@ func (s *Store) GetLog(index uint64, l *raft.Log) error {
 	return err
 }
 
+// Covers reports whether the store has the entry with this index and term, and so all before it, in
+// the log or in its snapshot.
+func (s *Store) Covers(index, term uint64) bool {
+	var l raft.Log
+	return s.GetLog(index, &l) == nil && l.Term == term || index <= s.Snapshot().Index
+}
+
 func (s *Store) read(index uint64, l *raft.Log) error {
 	err := s.bolt.GetLog(index, l)
 	switch {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 )
@@ -74,11 +75,19 @@ func Open(dir string, fail func(error)) (*Store, error) {
 	if s.end, err = openEnd(filepath.Join(dir, EndFile), os.O_RDWR); err != nil {
 		return nil, errors.Join(err, s.bolt.Close())
 	}
-	// A crash after a snapshot was installed leaves entries that the snapshot replaces.
-	if first, last := s.bounds(); last != 0 && last < s.Snapshot().Index {
-		err = s.DeleteRange(first, last)
+	return s, s.dropReplaced()
+}
+
+// dropReplaced finishes an install that a crash cut short: a log that does not lead up to the
+// snapshot has been replaced by it.
+func (s *Store) dropReplaced() error {
+	snapshot := s.Snapshot()
+	first, last := s.bounds()
+	var l raft.Log
+	if first > snapshot.Index || s.read(snapshot.Index, &l) == nil && l.Term == snapshot.Term {
+		return nil
 	}
-	return s, err
+	return s.DeleteRange(first, last)
 }
 
 func boltOptions(readOnly bool) *bbolt.Options {

@@ -1,10 +1,8 @@
 package raftlog
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -56,7 +54,7 @@ func (s *Store) verify(dir string) (err error) {
 	if s.bolt, err = openBolt(dir, true); err != nil {
 		return err
 	}
-	if err := verifyMetaPages(filepath.Join(dir, LogFile)); err != nil {
+	if err := verifyPages(filepath.Join(dir, LogFile)); err != nil {
 		return err
 	}
 	if err := s.loadStable(); err != nil {
@@ -93,46 +91,6 @@ func (s *Store) verifyEntries() error {
 			return err
 		}
 		s.weigh(&l)
-	}
-	return nil
-}
-
-// A bolt file starts with two meta pages. After the page header, each has these fields, in the
-// machine's byte order.
-const (
-	pageHeaderBytes = 16
-	metaPageSizeAt  = 8
-	metaPageCountAt = 40
-	metaChecksumAt  = 56
-)
-
-// verifyMetaPages checks both. When the newer is bad, bolt silently falls back on the older, and
-// so loses the last transaction.
-func verifyMetaPages(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	var meta [metaChecksumAt + 8]byte
-	var pageBytes int64
-	for page := range int64(2) {
-		if _, err := file.ReadAt(meta[:], page*pageBytes+pageHeaderBytes); err != nil {
-			return fmt.Errorf("meta page %d of %s: %w", page, LogFile, err)
-		}
-		sum := fnv.New64a()
-		sum.Write(meta[:metaChecksumAt])
-		if sum.Sum64() != binary.NativeEndian.Uint64(meta[metaChecksumAt:]) {
-			return fmt.Errorf("meta page %d of %s fails its checksum", page, LogFile)
-		}
-		pageBytes = int64(binary.NativeEndian.Uint32(meta[metaPageSizeAt:]))
-		if need := int64(binary.NativeEndian.Uint64(meta[metaPageCountAt:])) * pageBytes; info.Size() < need {
-			return fmt.Errorf("%s has %d bytes, and should have at least %d", LogFile, info.Size(), need)
-		}
 	}
 	return nil
 }
