@@ -27,6 +27,8 @@ const (
 
 var binDir, ledgerd string
 
+var ledgerctl = sync.OnceValue(func() string { return must(localcluster.Build(binDir, "cmd/ledgerctl")) })
+
 func TestMain(m *testing.M) {
 	binDir = must(os.MkdirTemp("", "ledgerd-e2e"))
 	defer os.RemoveAll(binDir)
