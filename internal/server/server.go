@@ -13,6 +13,7 @@ import (
 
 	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
 	"github.com/replay-ledger/ledgerd/fsm"
+	"github.com/replay-ledger/ledgerd/internal/console"
 	"github.com/replay-ledger/ledgerd/internal/limit"
 	"github.com/replay-ledger/ledgerd/ledger"
 )
@@ -60,5 +61,6 @@ func New(node *ledger.Node) http.Handler {
 	mux.Handle(grpchealth.NewHandler(health{node}, options, connect.WithReadMaxBytes(limit.NameBytes)))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.serveReady)
+	console.Mount(mux)
 	return mux
 }
