@@ -11,16 +11,20 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/replay-ledger/ledgerd/internal/cmdline"
 	"github.com/replay-ledger/ledgerd/internal/release"
 	"github.com/replay-ledger/ledgerd/ledger"
 )
 
 type commands struct {
+	Demo       demoCommand       `cmd:"" help:"Show the ledger at work on a throwaway cluster of three nodes."`
 	Init       initCommand       `cmd:"" help:"Make a new ledger of one node."`
 	Serve      serveCommand      `cmd:"" help:"Run a node."`
 	Restore    restoreCommand    `cmd:"" help:"Make a ledger of one node from a backup, or from a surviving node's folder."`
 	Check      checkCommand      `cmd:"" help:"Verify a stopped node's folder. Exits with 1 if it is damaged."`
 	AdminToken adminTokenCommand `cmd:"" help:"Make an admin token on the strength of a running node's folder."`
+
+	Completion cmdline.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 
 	LogFormat string           `enum:"text,json" default:"text" help:"How to write the log: text or json."`
 	LogLevel  slog.Level       `default:"info" help:"The least to log: debug, info, warn or error."`
@@ -36,7 +40,7 @@ func main() {
 	context.AfterFunc(ctx, stop)
 	chosen := kong.Parse(&cli, kong.Name("ledgerd"),
 		kong.Description("A replicated ledger that lets each signed envelope through exactly once."),
-		kong.DefaultEnvars("LEDGERD"), kong.Vars{"version": "ledgerd " + release.Version()},
+		cmdline.ExitCodes(), kong.DefaultEnvars("LEDGERD"), kong.Vars{"version": "ledgerd " + release.Version()},
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	cli.startLog()
 	if err := chosen.Run(); err != nil {
