@@ -1,0 +1,11 @@
+export type * from "./ledger/api.js";
+export { Ledger } from "./ledger/client.js";
+export { configFromEnv, type LedgerConfig } from "./ledger/config.js";
+export { LedgerError } from "./ledger/error.js";
+export { replayStore, type ReplayStore } from "./ledger/replay-store.js";
+export { Refusal, type RefusalMembers } from "./refusal.js";
+export { SendError, type SendErrorCode } from "./sender/error.js";
+export type { EnvelopeRequest, Issuer } from "./sender/issuer.js";
+export { localIssuer, type LocalIssuerOptions } from "./sender/local-issuer.js";
+export { remoteIssuer, type RemoteIssuerOptions } from "./sender/remote-issuer.js";
+export { Sender, type SenderOptions, type TransportFactory } from "./sender/sender.js";

@@ -1,0 +1,30 @@
+import assert from "node:assert/strict";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+
+import { configFromEnv, Ledger, remoteIssuer } from "../src/index.js";
+import { listen } from "./listen.js";
+
+test("a token file and an address list are read as people save them", async (t) => {
+  const dir = mkdtempSync(join(tmpdir(), "ledger-js-"));
+  t.after(() => {
+    rmSync(dir, { recursive: true });
+  });
+  writeFileSync(join(dir, "token"), "\uFEFFsecret\r\n\r\n");
+  const { url, seen } = await listen(t, (response) => response.end(`{"recipient": "r"}`));
+  await new Ledger(configFromEnv({ LEDGER_ADDR: ` ${url}/ ,`, LEDGER_TOKEN_FILE: join(dir, "token") })).policy("r");
+  assert.deepEqual(
+    seen.map(({ request }) => [request.url, request.headers.authorization]),
+    [["/ledger.v1.LedgerService/GetPolicy", "Bearer secret"]],
+  );
+});
+
+test("a configuration that cannot work, or would leak, is refused before any connection", () => {
+  assert.throws(() => configFromEnv({}), /LEDGER_TOKEN/);
+  assert.throws(() => new Ledger({ token: "two\nlines" }), /several lines/);
+  assert.throws(() => new Ledger({ token: "t", addresses: ["ledger.test:7420"] }), /not a URL/);
+  assert.throws(() => new Ledger({ token: "t", addresses: ["http://127.ledger.test"] }), /in the clear/);
+  assert.throws(() => remoteIssuer({ token: "t", url: "http://issuer.test" }), /in the clear/);
+});
