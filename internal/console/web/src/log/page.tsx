@@ -121,9 +121,9 @@ function FilterForm({ filters, until }: Props) {
       </label>
       <div class="actions">
         <button class="primary">Filter</button>
-        <a class="button" href={href({ page: "log", filters: {}, until: {} })}>
+        <button type="reset" onClick={() => go({ page: "log", filters: {}, until: {} })}>
           Clear
-        </a>
+        </button>
       </div>
     </form>
   );

@@ -109,7 +109,7 @@ function Findings({
   asOf: Moment;
   failed: boolean;
 }) {
-  // Each opening is a new object, so opening the same fold twice brings the list into view twice.
+  // Each opening is a new object, so that opening the same fold again brings the list back into view.
   const [fold, setFold] = useState<Fold>();
   const { records } = provenance;
   return (
