@@ -19,6 +19,7 @@ import (
 	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/internal/faults/inject"
 	"github.com/replay-ledger/ledgerd/internal/localcluster"
+	"github.com/replay-ledger/ledgerd/ledger"
 )
 
 // NodeProgram is the program whose clock, disk and network the harness can steer.
@@ -45,6 +46,11 @@ type cluster struct {
 	// joined is replaced, never changed.
 	joined []*node
 }
+
+// tinyLog keeps so little Raft log that a node which was down for a moment needs a snapshot.
+func tinyLog() int64 { return 32 << 10 }
+
+func usualLog() int64 { return ledger.DefaultRetainLogBytes }
 
 // startCluster makes a ledger in dir. retainLogBytes is asked once for each place.
 func startCluster(ctx context.Context, binary, dir string, nodes int, retainLogBytes func() int64) (_ *cluster, err error) {
@@ -171,6 +177,14 @@ func (c *cluster) remove(ctx context.Context, n *node) error {
 	c.setMembers(others)
 	n.Kill()
 	return os.RemoveAll(n.Dir)
+}
+
+// replace is the runbook's remedy for a node that is lost.
+func (c *cluster) replace(ctx context.Context, n *node) error {
+	if err := c.remove(ctx, n); err != nil {
+		return err
+	}
+	return c.join(ctx, n)
 }
 
 // leader waits for one of the given nodes to lead.

@@ -45,7 +45,7 @@ var allFaults = []fault{
 	{name: "wrong clock", inject: (*nemesis).misleadClock, leads: true},
 	{name: "clocks step ahead", inject: (*nemesis).stepAhead, leads: true},
 	{name: "clocks step back", inject: (*nemesis).stepBack, leads: true},
-	{name: "replace a member", inject: (*nemesis).replace, leads: true},
+	{name: "replace a member", inject: (*nemesis).replaceMember, leads: true},
 	{name: "resize", inject: (*nemesis).resize, leads: true},
 }
 
@@ -188,14 +188,11 @@ func (m *nemesis) stepBack(ctx context.Context, _ *node) error {
 	return m.stepClocks(ctx, -m.between(20*time.Second, 100*time.Second))
 }
 
-func (m *nemesis) replace(ctx context.Context, victim *node) error {
+func (m *nemesis) replaceMember(ctx context.Context, victim *node) error {
 	if m.coin() {
 		victim.Kill()
 	}
-	if err := m.remove(ctx, victim); err != nil {
-		return err
-	}
-	return m.join(ctx, victim)
+	return m.replace(ctx, victim)
 }
 
 // resize goes from three nodes to five, or from five to three.

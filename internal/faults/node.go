@@ -9,7 +9,9 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"connectrpc.com/connect"
@@ -107,6 +109,19 @@ func (n *node) rewindEndMark() error {
 	zero := make([]byte, 8)
 	_, err = file.Write(binary.BigEndian.AppendUint32(zero, crc32.Checksum(zero, crc32.MakeTable(crc32.Castagnoli))))
 	return errors.Join(err, file.Close())
+}
+
+// explainedExit checks that the node has stopped with an error, and with a message instead of a crash.
+func (n *node) explainedExit(ctx context.Context) (message string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	exit, ok := errors.AsType[*exec.ExitError](n.Wait(ctx))
+	log := n.Log()
+	_, message, said := strings.Cut(log[max(0, strings.LastIndex(log, "faultnode: ")):], "faultnode: ")
+	if !ok || !exit.Exited() || !said || strings.Contains(log, "\ngoroutine ") {
+		return "", violation("%s should have stopped and said why: %s", n, n.lastWords())
+	}
+	return strings.TrimSpace(message), nil
 }
 
 func (n *node) lastWords() string {

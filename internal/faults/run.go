@@ -58,8 +58,7 @@ func (r Report) String() string {
 // Run puts a new cluster under load and faults, and stops at the first violation.
 func Run(ctx context.Context, o Options) (Report, error) {
 	random := rand.New(rand.NewPCG(o.Seed, 0))
-	// With the least of these, a node that was down for a moment needs a snapshot.
-	retain := func() int64 { return []int64{64 << 10, 1 << 20, 8 << 20}[random.IntN(3)] }
+	retain := func() int64 { return []int64{tinyLog(), 1 << 20, 8 << 20}[random.IntN(3)] }
 	c, err := startCluster(ctx, o.Binary, o.Dir, o.Nodes, retain)
 	if err != nil {
 		return Report{}, err

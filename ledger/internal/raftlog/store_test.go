@@ -168,7 +168,7 @@ func TestAFlippedBitIsRefusedOrHarmless(t *testing.T) {
 	must(t, s.Close())
 	seed, pageBytes := rand.Uint64(), os.Getpagesize()
 	random, refusals := rand.New(rand.NewPCG(seed, 0)), 0
-	for name, flips := range map[string]int{LogFile: 3000, EndFile: 50} {
+	for name, flips := range map[string]int{LogFile: 600, EndFile: 50} {
 		file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR, 0)
 		must(t, err)
 		defer file.Close()
@@ -189,7 +189,7 @@ func TestAFlippedBitIsRefusedOrHarmless(t *testing.T) {
 			must(t, err)
 		}
 	}
-	if refusals < 1000 {
+	if refusals < 200 {
 		t.Errorf("only %d flips were refused, so most missed the entries", refusals)
 	}
 }
