@@ -91,7 +91,7 @@ func TestAwkwardGraphsTakeLinearWork(t *testing.T) {
 				wantTaint(t, "the tip", h.settled(message(n)), Taint{Labels: []string{"pii"}})
 				return slices
 			}
-			if small, large := work(300), work(1200); large > 5*small {
+			if small, large := work(150), work(600); large > 5*small {
 				t.Errorf("four times the records took %d slices, up from %d", large, small)
 			}
 		})

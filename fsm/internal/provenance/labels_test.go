@@ -59,7 +59,8 @@ func TestLabelsPastTheLimitBecomeOverflow(t *testing.T) {
 		}
 		full := h.size() - 1
 		cleaned := derived("cleaned", "child")
-		cleaned.Declassify = append(names(0)[1:], taint.Overflow)
+		cleaned.Declassify = names(0)
+		cleaned.Declassify[0] = taint.Overflow
 		h.write(flagged("child", names(4)...), cleaned)
 		h.drain()
 

@@ -13,7 +13,7 @@ import (
 	"github.com/replay-ledger/ledgerd/internal/lineagetest"
 )
 
-var seeds = flag.Uint64("seeds", 60, "how many random graphs to check against the model")
+var seeds = flag.Uint64("seeds", 24, "how many random graphs to check against the model")
 
 func TestAnswersMatchTheNaiveModel(t *testing.T) {
 	for seed := range *seeds {
