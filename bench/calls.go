@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/replay-ledger/ledgerd/bench/internal/drive"
 	"github.com/replay-ledger/ledgerd/bench/internal/system"
@@ -38,4 +40,39 @@ func dialAll(n int, dial func() (*client.Client, error)) (clients []*client.Clie
 		clients = append(clients, c)
 	}
 	return clients, closeAll, nil
+}
+
+// consuming spends a new series of keys, with the expiries that the function gives.
+func consuming(recipient string, expiry func(i uint64) time.Time, clients ...*client.Client) drive.Spend {
+	keys := work.NewNames()
+	return func(ctx context.Context, caller int, i uint64) (bool, error) {
+		return system.Won(clients[caller%len(clients)].Consume(ctx, client.Key{Recipient: recipient, Key: keys.Key(i), ExpiresAt: expiry(i)}))
+	}
+}
+
+func after(lifetime time.Duration) func(uint64) time.Time {
+	return func(uint64) time.Time { return time.Now().Add(lifetime) }
+}
+
+// consumingLongLived spends keys that outlast the run.
+func consumingLongLived(c *client.Client) drive.Spend {
+	return consuming(system.KeysRecipient, after(work.Lifetime), c)
+}
+
+// fill spends n keys from the number first on, with enough callers to keep every batch full.
+func fill(ctx context.Context, spend drive.Spend, first, n uint64) (drive.Result, error) {
+	return drive.Closed{Callers: 2048, Calls: n}.Run(ctx, spend.Fresh(first))
+}
+
+// bystander runs a light open loop for as long as event takes, to show what the event costs others.
+func bystander(ctx context.Context, op drive.Op, event func() error) (drive.Result, error) {
+	over := make(chan struct{})
+	var eventErr error
+	go func() {
+		defer close(over)
+		eventErr = event()
+	}()
+	result, err := drive.Open{Rate: 500, Duration: time.Hour, Until: over, Callers: 256}.Run(ctx, op)
+	<-over
+	return result, errors.Join(eventErr, err)
 }

@@ -14,20 +14,18 @@ import (
 	"github.com/replay-ledger/ledgerd/bench/internal/report"
 	"github.com/replay-ledger/ledgerd/bench/internal/system"
 	"github.com/replay-ledger/ledgerd/bench/internal/work"
-	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/internal/localcluster"
 )
 
 type compareCommand struct {
-	Quick     bool          `help:"Make the runs short: under five minutes in all."`
-	Systems   []string      `default:"ledgerd,etcd,nats,postgres,valkey" enum:"ledgerd,etcd,nats,postgres,valkey" help:"Any of ${enum}."`
-	Workloads []string      `default:"consume,consume-json,authorize" enum:"consume,consume-json,authorize" help:"Any of ${enum}."`
-	Verifiers []string      `default:"plain,ours" enum:"plain,ours" help:"How a peer's callers verify: any of ${enum}."`
-	Callers   []count       `help:"Concurrent callers. The default is 1,64,512, and 64 for consume-json."`
-	Clients   []count       `help:"Clients that the callers are dealt out to. The default is 1, and also 64 for consume with 512 callers."`
-	Duration  time.Duration `help:"The timed part of each run. The default is 3s, or 750ms with --quick."`
-	Warmup    time.Duration `help:"The untimed part before it. The default is a third of the duration."`
-	Rounds    count         `default:"3" help:"Each round starts every system afresh. Figures are medians of the rounds."`
+	Quick     bool     `help:"Make the runs short: under five minutes in all."`
+	Systems   []string `default:"ledgerd,etcd,nats,postgres,valkey" enum:"ledgerd,etcd,nats,postgres,valkey" help:"Any of ${enum}."`
+	Workloads []string `default:"consume,consume-json,authorize" enum:"consume,consume-json,authorize" help:"Any of ${enum}."`
+	Verifiers []string `default:"plain,ours" enum:"plain,ours" help:"How a peer's callers verify: any of ${enum}."`
+	Callers   []count  `help:"Concurrent callers. The default is 1,64,512, and 64 for consume-json."`
+	Clients   []count  `help:"Clients that the callers are dealt out to. The default is 1, and also 64 for consume with 512 callers."`
+	Duration  span     `help:"The timed part of each run, after a third as long of warm-up. The default is 3s, or 750ms with --quick."`
+	Rounds    count    `default:"3" help:"Each round starts every system afresh. Figures are medians of the rounds."`
 
 	PostgresConnections count  `default:"64" help:"Connections to PostgreSQL, over all clients."`
 	Profiles            string `type:"path" placeholder:"DIR" help:"Save CPU profiles of ledgerd's leader, a follower and the generator. It slows ledgerd's runs."`
@@ -49,13 +47,9 @@ type comparison struct {
 
 func (cmd *compareCommand) Run(ctx context.Context, l *lab) error {
 	if cmd.Quick {
-		cmd.Duration = cmp.Or(cmd.Duration, 750*time.Millisecond)
+		cmd.Duration = cmp.Or(cmd.Duration, span{750 * time.Millisecond})
 	}
-	cmd.Duration = cmp.Or(cmd.Duration, 3*time.Second)
-	cmd.Warmup = cmp.Or(cmd.Warmup, cmd.Duration/3)
-	if err := positive("--duration and --warmup", cmd.Duration, cmd.Warmup); err != nil {
-		return err
-	}
+	cmd.Duration = cmp.Or(cmd.Duration, span{3 * time.Second})
 	c, err := newComparison(cmd, l)
 	if err != nil {
 		return err
@@ -90,7 +84,7 @@ func (cmd *compareCommand) Run(ctx context.Context, l *lab) error {
 }
 
 func newComparison(cmd *compareCommand, l *lab) (*comparison, error) {
-	sender, err := work.NewSender(envelope.JWS, envelope.Ed25519)
+	sender, err := work.NewUsualSender()
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +197,7 @@ func (c *comparison) measure(ctx context.Context, running system.System, cell re
 	if ledger, ok := running.(*system.Ledger); ok && c.Profiles != "" {
 		s.profile(ctx, ledger, filepath.Join(c.Profiles, fmt.Sprintf("%s-%d-%d", cell.Workload, cell.Callers, cell.Clients)))
 	}
-	return s.measure(ctx, drive.Closed{Callers: cell.Callers, Warmup: c.Warmup, Duration: c.Duration}, spend)
+	return s.measure(ctx, c.Duration.loop(count(cell.Callers)), spend)
 }
 
 // connect opens a cell's clients, and returns the call that its callers make.

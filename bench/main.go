@@ -23,7 +23,13 @@ type commands struct {
 	Dir     string `type:"existingdir" help:"Where the systems keep their data. It must be a real disk. The default is the temporary folder."`
 	Ledgerd string `type:"existingfile" help:"A ledgerd binary to measure, instead of building the checkout's."`
 
-	Compare compareCommand `cmd:"" help:"Run the same work against ledgerd and its peers."`
+	Compare  compareCommand  `cmd:"" help:"Run the same work against ledgerd and its peers."`
+	Load     loadCommand     `cmd:"" help:"Load a cluster of your own. What it writes there is permanent."`
+	Soak     soakCommand     `cmd:"" help:"Hold half of the peak rate through compactions and snapshots, and watch latency and memory."`
+	Keys     keysCommand     `cmd:"" help:"Measure millions of live keys, and a million that expire in one second."`
+	Records  recordsCommand  `cmd:"" help:"Fill the log with millions of jws records, and measure rate, disk and lookups."`
+	Lineage  lineageCommand  `cmd:"" help:"Write, flag and walk a deep chain, a wide family and a crowded id."`
+	Features featuresCommand `cmd:"" help:"Time everything else, on small and large inputs."`
 }
 
 func main() {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/replay-ledger/ledgerd/bench/internal/drive"
+	"github.com/replay-ledger/ledgerd/bench/internal/report"
 	"github.com/replay-ledger/ledgerd/bench/internal/system"
 	"github.com/replay-ledger/ledgerd/bench/internal/work"
 )
@@ -16,6 +17,8 @@ type series struct {
 	// pool is nil for keys, which need no signing.
 	pool *work.Pool
 	next uint64
+	// shortLived keys may rightly be forgotten during a run, so only the last are sent again.
+	shortLived bool
 	// peak is the highest rate so far, from which the next run's need for messages is guessed.
 	peak float64
 	// refused counts the duplicates that were sent on purpose, and lost.
@@ -49,16 +52,38 @@ func (s *series) measure(ctx context.Context, loop drive.Closed, spend drive.Spe
 			s.peak = float64(result.Issued) / (loop.Warmup + result.Elapsed).Seconds()
 			continue
 		}
-		if err == nil {
-			err = s.sign(ctx, drive.RacedKeys)
-		}
 		if err != nil {
 			return result, err
 		}
-		refused, err := spend.CheckOnce(ctx, first, s.next)
-		s.next, s.refused, s.peak = s.next+drive.RacedKeys, s.refused+refused, max(s.peak, result.Rate())
-		return result, err
+		s.peak = max(s.peak, result.Rate())
+		return result, s.checkOnce(ctx, spend, first)
 	}
+}
+
+// checkOnce sends again some of the keys from first on, and races a few new ones.
+func (s *series) checkOnce(ctx context.Context, spend drive.Spend, first uint64) error {
+	if err := s.sign(ctx, drive.RacedKeys); err != nil {
+		return err
+	}
+	if s.shortLived {
+		first = s.next - min(s.next-first, drive.RacedKeys)
+	}
+	refused, err := spend.CheckOnce(ctx, first, s.next)
+	s.next, s.refused = s.next+drive.RacedKeys, s.refused+refused
+	return err
+}
+
+// medianRate measures several times.
+func (s *series) medianRate(ctx context.Context, rounds count, loop drive.Closed, spend drive.Spend) (float64, error) {
+	var rates []float64
+	for range rounds {
+		result, err := s.measure(ctx, loop, spend)
+		if err != nil {
+			return 0, err
+		}
+		rates = append(rates, result.Rate())
+	}
+	return report.Median(rates), nil
 }
 
 func (s *series) run(ctx context.Context, loop drive.Closed, op drive.Op) (result drive.Result, err error) {

@@ -23,7 +23,7 @@ const KeysRecipient = "https://keys.example/a2a"
 // Ledger is a cluster of ledgerd with its default settings.
 type Ledger struct {
 	*localcluster.Cluster
-	// Admin has the admin's token.
+	// Admin has the admin's token, and starts at the leader.
 	Admin *client.Client
 	// First is the node that led once the cluster had started.
 	First *localcluster.Node
@@ -43,7 +43,7 @@ func StartLedger(ctx context.Context, opts localcluster.Options, policies ...pol
 	if l.First, err = l.Leader(ctx); err != nil {
 		return nil, err
 	}
-	if l.Admin, err = l.Client(l.AdminToken); err != nil {
+	if l.Admin, err = l.Dial(); err != nil {
 		return nil, err
 	}
 	return l, Apply(ctx, l.Admin, append(policies, work.External(KeysRecipient))...)
@@ -53,7 +53,7 @@ func StartLedger(ctx context.Context, opts localcluster.Options, policies ...pol
 func Apply(ctx context.Context, admin *client.Client, policies ...policy.File) error {
 	all := new(policy.File)
 	for _, p := range policies {
-		all, _ = all.Merge(&p, false)
+		all.Issuers, all.Receivers = append(all.Issuers, p.Issuers...), append(all.Receivers, p.Receivers...)
 	}
 	_, err := admin.Admin().ApplyPolicy(ctx, &ledgerv1.ApplyPolicyRequest{Policy: string(all.YAML())})
 	return err
@@ -68,6 +68,16 @@ func (l *Ledger) Dial() (*client.Client, error) {
 		}
 	}
 	return client.New(client.Config{Addresses: addresses, Token: l.AdminToken})
+}
+
+// Follower returns a node other than First, or nil if there is none.
+func (l *Ledger) Follower() *localcluster.Node {
+	for _, n := range l.Nodes {
+		if n != l.First {
+			return n
+		}
+	}
+	return nil
 }
 
 // Connect implements System with Consume, which stores no value.

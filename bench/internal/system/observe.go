@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/pprof"
-	"slices"
 	"strconv"
 	"time"
 
@@ -87,8 +86,8 @@ func (l *Ledger) Profile(ctx context.Context, prefix string, d time.Duration, ru
 		return err
 	}
 	nodes := map[string]*localcluster.Node{"leader": l.First}
-	if i := slices.IndexFunc(l.Nodes, func(n *localcluster.Node) bool { return n != l.First }); i >= 0 {
-		nodes["follower"] = l.Nodes[i]
+	if follower := l.Follower(); follower != nil {
+		nodes["follower"] = follower
 	}
 	var own bytes.Buffer
 	if err := pprof.StartCPUProfile(&own); err != nil {

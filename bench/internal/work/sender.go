@@ -21,6 +21,8 @@ const (
 	MessageBytes = 1200
 	// Capacity is far more keys than any run leaves.
 	Capacity = 1 << 31
+
+	keyID = "k1"
 )
 
 // Sender signs numbered messages for one receiver. Its exported members may be changed until it
@@ -40,6 +42,9 @@ type Sender struct {
 	envelopeBytes int
 }
 
+// NewUsualSender signs jws envelopes with Ed25519.
+func NewUsualSender() (*Sender, error) { return NewSender(envelope.JWS, envelope.Ed25519) }
+
 // NewSender makes an issuer with a new key, for a receiver of its own.
 func NewSender(profile envelope.Profile, algorithm envelope.Algorithm) (*Sender, error) {
 	s := &Sender{Lifetime: Lifetime, Bytes: MessageBytes, IDs: NewNames(), Signer: &envelope.Signer{Profile: profile}}
@@ -47,9 +52,9 @@ func NewSender(profile envelope.Profile, algorithm envelope.Algorithm) (*Sender,
 	s.Recipient = "https://bench-" + name + ".example/a2a"
 	var err error
 	if algorithm != envelope.Ed25519 {
-		s.Signer.Key, err = envelope.GenerateKey(algorithm, "k1")
+		s.Signer.Key, err = envelope.GenerateKey(algorithm, keyID)
 	} else if _, s.secret, err = ed25519.GenerateKey(nil); err == nil {
-		s.Signer.Key, err = envelope.NewPrivateKey(s.secret, "k1")
+		s.Signer.Key, err = envelope.NewPrivateKey(s.secret, keyID)
 	}
 	if err != nil {
 		return nil, err
@@ -98,17 +103,22 @@ func (s *Sender) Unsigned(i uint64) []byte {
 }
 
 // Sign returns the message numbered i, with a new envelope.
-func (s *Sender) Sign(i uint64) ([]byte, error) { return s.SignFor(s.Recipient, i) }
-
-// SignFor is Sign for another receiver that trusts the same issuer.
-func (s *Sender) SignFor(recipient string, i uint64) ([]byte, error) {
+func (s *Sender) Sign(i uint64) ([]byte, error) {
 	now := time.Now().Truncate(time.Second)
 	return s.Signer.SignMessage(s.Unsigned(i), "", envelope.Claims{
-		Caller: Caller, Recipient: recipient, Purpose: Purpose, IssuedAt: now, ValidUntil: now.Add(s.Lifetime),
+		Caller: Caller, Recipient: s.Recipient, Purpose: Purpose, IssuedAt: now, ValidUntil: now.Add(s.Lifetime),
 	})
 }
 
 // Request is what the receiver of a signed message asks the ledger.
 func (s *Sender) Request(message []byte) client.Request {
 	return client.Request{Recipient: s.Recipient, Message: message, Extensions: []string{s.Signer.Profile.Defaults().ExtensionURI}}
+}
+
+// Forger returns a sender that has this one's names, and another key.
+func (s *Sender) Forger() (*Sender, error) {
+	key, err := envelope.GenerateKey(s.Signer.Key.Public().Algorithm(), keyID)
+	forger := *s
+	forger.secret, forger.Signer = nil, &envelope.Signer{Key: key, Issuer: s.Signer.Issuer, Profile: s.Signer.Profile}
+	return &forger, err
 }

@@ -63,7 +63,7 @@ type plainClaims struct {
 // Plain verifies the sender's Ed25519 jws messages as a careful user would, with encoding/json,
 // go-jose and gowebpki/jcs.
 func (s *Sender) Plain() Verifier {
-	names, public, keyID := envelope.JWS.Defaults(), s.secret.Public(), s.Signer.Key.Public().ID()
+	names, public := envelope.JWS.Defaults(), s.secret.Public()
 	return func(r client.Request) (string, []byte, error) {
 		if !envelope.Activated(r.Extensions, names.ExtensionURI) {
 			return "", nil, errors.New("the extension is not activated")
