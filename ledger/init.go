@@ -33,7 +33,7 @@ func found(dir string, open func(fsm.Options) (*fsm.Machine, error)) (adminToken
 		return "", err
 	}
 	// The log's lock keeps out another command that found the folder empty at the same moment.
-	log, err := raftlog.Create(dir, func(error) {})
+	log, err := raftlog.Create(dir)
 	if err != nil {
 		return "", err
 	}

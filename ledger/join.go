@@ -60,7 +60,7 @@ func Join(ctx context.Context, cfg Config, inviteText string) error {
 	if answer.Final {
 		return errors.Join(fmt.Errorf("joining: %s", answer.Error), emptyFolder(cfg.Dir))
 	}
-	log, err := raftlog.Create(cfg.Dir, func(error) {})
+	log, err := raftlog.Create(cfg.Dir)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ type Config struct {
 	// ReserveDiskBytes is the free space below which new calls are refused.
 	ReserveDiskBytes uint64
 
-	// Clock is the wall clock, and FS the file system under the state. Nil means the real one.
+	// Clock is the wall clock, and FS the file system under the log and the state. Nil means the real one.
 	Clock func() time.Time
 	FS    vfs.FS
 
@@ -121,7 +121,7 @@ func (n *Node) start() (err error) {
 	if err := endJoin(n.cfg.Dir); err != nil {
 		return err
 	}
-	if n.log, err = raftlog.Open(n.cfg.Dir, n.halt); err != nil {
+	if n.log, err = raftlog.Open(n.cfg.Dir, n.cfg.FS, n.halt); err != nil {
 		return err
 	}
 	if n.machine, err = fsm.Open(n.stateOptions()); err != nil {

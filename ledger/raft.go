@@ -38,7 +38,7 @@ func (n *Node) startRaft() error {
 
 	n.transport = newTransport(n, logger)
 	n.snapshots = &snapshots{node: n}
-	logs, err := raft.NewLogCache(cachedEntries, n.log)
+	logs, err := raft.NewLogCache(cachedEntries, overlappedLog{n.log, n})
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,8 @@ func newTransport(n *Node, logger hclog.Logger) *transport {
 		MaxPool:                 pooledConns,
 		Timeout:                 raftCallTimeout,
 		MsgpackUseNewTimeFormat: true,
+		// No pipeline: its acknowledgements would get past AppendEntries, which overlappedLog relies on.
+		MaxRPCsInFlight: 1,
 	})
 	t.screened = make(chan raft.RPC)
 	return t
@@ -111,7 +113,10 @@ func (t *transport) TimeoutNow(id raft.ServerID, to raft.ServerAddress, args *ra
 
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, args *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	err := pastStaleConns(func() error { return t.NetworkTransport.AppendEntries(id, to, args, resp) })
-	return t.awaitPeer(id, err)
+	if err != nil {
+		return t.awaitPeer(id, err)
+	}
+	return t.node.awaitOwnCopy(args.Entries)
 }
 
 func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, args *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader) error {

@@ -143,8 +143,8 @@ func (o operator) restartAndReplace() {
 	h := o.hosts[0]
 	old := h.id()
 	o.says(o.run("Replace a node", 0, h.env...), "sound")
-	log := filepath.Join(h.Dir, "raft.db")
-	ok(o.t, os.WriteFile(log, bytes.ReplaceAll(must(os.ReadFile(log)), []byte("by-old-key"), []byte("by-odd-key")), 0o600))
+	votes := filepath.Join(h.Dir, "vote.db")
+	ok(o.t, os.WriteFile(votes, bytes.ReplaceAll(must(os.ReadFile(votes)), []byte("CurrentTerm"), []byte("CurrentTurn")), 0o600))
 	run(o.t, 1, "Replace the node", "check", "--data", h.Dir)
 	o.run("Replace a node", 1, append(h.env, "ID="+old)...)
 	o.run("Add a node", 0, h.env...)

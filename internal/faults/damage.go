@@ -30,7 +30,12 @@ type injury struct {
 	pattern string
 }
 
-var damageTargets = []string{"raft.db", "raft.db", "raft.*", "*.*", "state/*.sst", "state/*.sst", "state/*.log", "state/MANIFEST-*", "state/*"}
+const voteFile = "vote.db"
+
+var damageTargets = []string{
+	"log/*.log", "log/*.log", "log/*.sst", "log/MANIFEST-*", "log/*", voteFile, "*.*",
+	"state/*.sst", "state/*.sst", "state/*.log", "state/MANIFEST-*", "state/*",
+}
 
 // Damage harms o.Faults random files, one at a time, in a cluster of three under load.
 func Damage(ctx context.Context, o Options) (Report, error) {
@@ -165,8 +170,8 @@ func (i injury) inflict(dir string, random *rand.Rand) (what string, err error) 
 		data[at] ^= 1 << random.IntN(8)
 		return what, os.WriteFile(path, data, 0o600)
 	}
-	if i.pattern != "raft.db" {
-		return injury{i.harm, "raft.db"}.inflict(dir, random)
+	if i.pattern != voteFile {
+		return injury{i.harm, voteFile}.inflict(dir, random)
 	}
-	return "", fmt.Errorf("%s has no Raft log", dir)
+	return "", fmt.Errorf("%s has no %s", dir, voteFile)
 }

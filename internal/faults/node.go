@@ -96,17 +96,17 @@ func powerOff(ctx context.Context, nodes ...*node) error {
 	return err
 }
 
-// rewindEndMark puts raft.end back to zero, as it was made. The node raises it without a sync, and
+// rewindEndMark puts log.end back to zero, as it was made. The node raises it without a sync, and
 // not through the file system that inject stands behind.
 func (n *node) rewindEndMark() error {
-	file, err := os.OpenFile(filepath.Join(n.Dir, "raft.end"), os.O_WRONLY, 0)
+	file, err := os.OpenFile(filepath.Join(n.Dir, "log.end"), os.O_WRONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // it was still joining
 	}
 	if err != nil {
 		return err
 	}
-	zero := make([]byte, 8)
+	zero := make([]byte, 16)
 	_, err = file.Write(binary.BigEndian.AppendUint32(zero, crc32.Checksum(zero, crc32.MakeTable(crc32.Castagnoli))))
 	return errors.Join(err, file.Close())
 }

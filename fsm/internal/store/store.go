@@ -7,13 +7,12 @@ package store
 
 import (
 	"errors"
-	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
-	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/replay-ledger/ledgerd/internal/pebbledb"
 )
 
 // The first byte of every key says who owns it.
@@ -37,41 +36,18 @@ const (
 )
 
 // Options says how to open a database.
-type Options struct {
-	// FS is the file system, or nil for the real one.
-	FS vfs.FS
-	// Create makes a new database. Without it, one must exist.
-	Create   bool
-	ReadOnly bool
-	// Fail is told of damage, and of a write that cannot be trusted. It is called from Pebble's
-	// goroutines, and the database must not be used afterwards.
-	Fail func(error)
-}
+type Options = pebbledb.Options
 
 // Open opens the database in dir.
 func Open(dir string, o Options) (*pebble.DB, error) {
-	opts := &pebble.Options{
-		FS:                    o.FS,
-		ErrorIfNotExists:      !o.Create,
-		ErrorIfExists:         o.Create,
-		ReadOnly:              o.ReadOnly,
-		FormatMajorVersion:    pebble.FormatTableFormatV6,
-		CacheSize:             cacheBytes,
-		MemTableSize:          memTableBytes,
-		L0StopWritesThreshold: 48,
-		// Writes go on while a slow disk finishes a flush.
-		MemTableStopWritesThreshold: memTables,
-		// Pebble syncs a WAL when it starts the next, and writes wait. Most of it is then on disk already.
-		WALBytesPerSync: 1 << 20,
-		// Without this an idle node would keep the disk space of expired keys.
-		FlushDelayDeleteRange: time.Minute,
-		Logger:                logger{o.Fail},
-		EventListener: &pebble.EventListener{
-			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				o.Fail(fmt.Errorf("%s is damaged: %w", info.Path, info.Details))
-			},
-		},
-	}
+	opts := o.Pebble()
+	opts.CacheSize, opts.MemTableSize, opts.L0StopWritesThreshold = cacheBytes, memTableBytes, 48
+	// Writes go on while a slow disk finishes a flush.
+	opts.MemTableStopWritesThreshold = memTables
+	// Pebble syncs a WAL when it starts the next, and writes wait. Most of it is then on disk already.
+	opts.WALBytesPerSync = 1 << 20
+	// Without this an idle node would keep the disk space of expired keys.
+	opts.FlushDelayDeleteRange = time.Minute
 	// Lines that were committed one at a time compress only against their neighbours in a block.
 	opts.Levels[0].BlockSize = 8 << 10
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
@@ -102,18 +78,4 @@ func Get(db pebble.Reader, key []byte) ([]byte, error) {
 	}
 	defer closer.Close()
 	return append([]byte{}, value...), nil
-}
-
-type logger struct{ fail func(error) }
-
-func (logger) Infof(format string, args ...any) { slog.Debug(fmt.Sprintf(format, args...)) }
-
-func (logger) Errorf(format string, args ...any) {
-	slog.Error("state database", "error", fmt.Sprintf(format, args...))
-}
-
-// Fatalf must not return: Pebble would carry on as if the write had succeeded.
-func (l logger) Fatalf(format string, args ...any) {
-	l.fail(fmt.Errorf(format, args...))
-	select {}
 }

@@ -2,90 +2,36 @@ package raftlog
 
 import (
 	"bytes"
-	"encoding/binary"
+	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"math"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/raft"
 )
 
-const (
-	// entryOverheadBytes is added to each entry's weight, so that tiny entries are bounded too.
-	entryOverheadBytes = 512
-	// deleteChunk bounds one bolt transaction, which holds up appends.
-	deleteChunk = 256
-)
-
-// ErrDamaged marks a store whose contents cannot be trusted.
-var ErrDamaged = errors.New("the Raft log is damaged")
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(l *raft.Log) []byte {
-	head := binary.BigEndian.AppendUint64(make([]byte, 0, 17), l.Index)
-	head = append(binary.BigEndian.AppendUint64(head, l.Term), byte(l.Type))
-	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, l.Data))
-}
-
-func (s *Store) bounds() (first, last uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.weights) == 0 {
-		return 0, 0
-	}
-	return s.first, s.first + uint64(len(s.weights)) - 1
-}
-
-// FirstIndex implements raft.LogStore.
-func (s *Store) FirstIndex() (uint64, error) {
-	first, _ := s.bounds()
-	return first, nil
-}
-
-// LastIndex implements raft.LogStore.
-func (s *Store) LastIndex() (uint64, error) {
-	_, last := s.bounds()
-	return last, nil
-}
-
 // GetLog implements raft.LogStore.
 func (s *Store) GetLog(index uint64, l *raft.Log) error {
-	err := s.read(index, l)
-	if errors.Is(err, ErrDamaged) {
-		s.fail(err)
-	}
-	// A follower checks the term of the entry before those that it is sent. If that is the one at
-	// which it installed a snapshot, Raft would look for it here, refuse, and be sent the snapshot
-	// again. A leader never sends this stand-in, since it lacks the entry before it.
-	if errors.Is(err, raft.ErrLogNotFound) {
+	stored, closer, err := s.db.Get(keyOf(index))
+	if errors.Is(err, pebble.ErrNotFound) {
+		// A follower checks the term of the entry before those that it is sent. If that is the one at
+		// which it installed a snapshot, Raft would look for it here, refuse, and be sent the snapshot
+		// again. A leader never sends this stand-in, since it lacks the entry before it.
 		if snapshot := s.Snapshot(); index == snapshot.Index {
 			*l = raft.Log{Index: index, Term: snapshot.Term, Type: raft.LogNoop}
 			return nil
 		}
+		return raft.ErrLogNotFound
+	}
+	if err == nil {
+		defer closer.Close()
+		*l, _, err = decode(index, bytes.Clone(stored))
+	}
+	if err != nil {
+		s.fail(err)
 	}
 	return err
-}
-
-// Covers reports whether the store has the entry with this index and term, and so all before it, in
-// the log or in its snapshot.
-func (s *Store) Covers(index, term uint64) bool {
-	var l raft.Log
-	return s.GetLog(index, &l) == nil && l.Term == term || index <= s.Snapshot().Index
-}
-
-func (s *Store) read(index uint64, l *raft.Log) error {
-	err := s.bolt.GetLog(index, l)
-	switch {
-	case errors.Is(err, raft.ErrLogNotFound), errors.Is(err, errClosed):
-		return err
-	case err != nil:
-		return fmt.Errorf("%w: entry %d: %w", ErrDamaged, index, err)
-	case l.Index != index || !bytes.Equal(l.Extensions, checksum(l)):
-		return fmt.Errorf("%w: entry %d fails its checksum", ErrDamaged, index)
-	}
-	l.Extensions = nil
-	return nil
 }
 
 // StoreLog implements raft.LogStore.
@@ -93,88 +39,85 @@ func (s *Store) StoreLog(l *raft.Log) error { return s.StoreLogs([]*raft.Log{l})
 
 // StoreLogs implements raft.LogStore. It returns once the entries are fsynced.
 func (s *Store) StoreLogs(logs []*raft.Log) error {
-	if _, last := s.bounds(); last != 0 && logs[0].Index != last+1 {
+	if err := s.Append(logs); err != nil {
+		return err
+	}
+	return s.syncAll()
+}
+
+// appended is a write whose fsync has been started.
+type appended struct {
+	batch *pebble.Batch
+	first uint64
+	last  position
+}
+
+// Append adds entries and starts their fsync, without waiting for it. They count for nothing until
+// AwaitSynced has returned. Every other write waits for them first.
+func (s *Store) Append(logs []*raft.Log) error {
+	_, last := s.outline.bounds()
+	if last != 0 && logs[0].Index != last+1 {
 		return fmt.Errorf("entry %d does not follow entry %d", logs[0].Index, last)
 	}
-	sealed := make([]*raft.Log, len(logs))
-	for i, l := range logs {
-		sealed[i] = &raft.Log{Index: l.Index, Term: l.Term, Type: l.Type, Data: l.Data, Extensions: checksum(l)}
+	write := appended{batch: s.db.NewBatch(), first: logs[0].Index, last: s.outline.at(last)}
+	for _, l := range logs {
+		key := keyOf(l.Index)
+		op := write.batch.SetDeferred(len(key), encodedBytes(l))
+		copy(op.Key, key)
+		encode(op.Value, l, write.last.term)
+		if err := op.Finish(); err != nil {
+			return err
+		}
+		write.last = position{l.Index, l.Term}
 	}
-	if err := s.must(s.bolt.StoreLogs(sealed)); err != nil {
+	if err := s.must(s.db.ApplyNoSyncWait(write.batch, pebble.Sync)); err != nil {
 		return err
 	}
 	for _, l := range logs {
-		s.weigh(l)
+		s.outline.add(l)
 	}
-	return s.must(s.end.raise(logs[len(logs)-1].Index))
+	s.syncMu.Lock()
+	defer s.syncMu.Unlock()
+	s.unsynced = append(s.unsynced, write)
+	return nil
 }
 
-func (s *Store) weigh(l *raft.Log) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.weights) == 0 {
-		s.first = l.Index
+// AwaitSynced returns once the entries that have been appended through an index are fsynced.
+func (s *Store) AwaitSynced(index uint64) error {
+	s.syncMu.Lock()
+	defer s.syncMu.Unlock()
+	for len(s.unsynced) > 0 && s.unsynced[0].first <= index {
+		write := s.unsynced[0]
+		if err := s.must(write.batch.SyncWait()); err != nil {
+			return err
+		}
+		s.unsynced = s.unsynced[1:]
+		if err := s.must(errors.Join(write.batch.Close(), s.end.raise(write.last))); err != nil {
+			return err
+		}
 	}
-	weight := uint32(len(l.Data) + entryOverheadBytes)
-	s.weights, s.weight = append(s.weights, weight), s.weight+int64(weight)
+	return nil
 }
+
+func (s *Store) syncAll() error { return s.AwaitSynced(math.MaxUint64) }
 
 // DeleteRange implements raft.LogStore. Raft deletes from the start, through the end, or both.
 func (s *Store) DeleteRange(from, through uint64) error {
-	first, last := s.bounds()
+	s.cutMu.Lock()
+	defer s.cutMu.Unlock()
+	first, last := s.outline.bounds()
 	if from, through = max(from, first), min(through, last); last == 0 || from > through {
 		return nil
 	}
-	if through == last {
-		// One transaction, so that a crash cannot leave entries with a gap before them.
-		if err := s.must(s.end.lower(from - 1)); err != nil {
-			return err
-		}
-		return s.delete(from, through)
-	}
-	for ; from <= through; from += deleteChunk {
-		if err := s.delete(from, min(through, from+deleteChunk-1)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Store) delete(from, through uint64) error {
-	if err := s.must(s.bolt.DeleteRange(from, through)); err != nil {
+	if err := s.syncAll(); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	clamp := func(index uint64) uint64 { return min(max(index, s.first)-s.first, uint64(len(s.weights))) }
-	i, j := clamp(from), clamp(through+1)
-	for _, weight := range s.weights[i:j] {
-		s.weight -= int64(weight)
+	s.outline.cut(from, through)
+	if through < last {
+		return s.must(s.db.Excise(context.Background(), pebble.KeyRange{Start: keyOf(0), End: keyOf(through + 1)}))
 	}
-	if i == 0 {
-		s.first, s.weights = s.first+j, s.weights[j:]
-	} else {
-		s.weights = s.weights[:i]
+	if err := s.must(s.end.lower(s.outline.at(from - 1))); err != nil {
+		return err
 	}
-	return nil
-}
-
-// Bytes is about how much the entries take up.
-func (s *Store) Bytes() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.weight
-}
-
-// Trailing returns how many of the newest entries fit in so many bytes.
-func (s *Store) Trailing(bytes int64) uint64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	n := 0
-	for ; n < len(s.weights); n++ {
-		if bytes -= int64(s.weights[len(s.weights)-1-n]); bytes < 0 {
-			break
-		}
-	}
-	return uint64(n)
+	return s.must(s.db.DeleteRange(keyOf(from), keyOf(through+1), pebble.Sync))
 }

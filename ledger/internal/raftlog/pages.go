@@ -38,7 +38,7 @@ var native = binary.NativeEndian
 
 // verifyPages checks the file's structure, which bolt trusts. When the newer meta page is bad, bolt
 // silently falls back on the older, and so loses the last transaction. A bad page further in makes
-// it loop, crash in a goroutine of its own, or reuse pages that hold entries.
+// it loop, crash in a goroutine of its own, or reuse pages that are in use.
 //
 // It panics on an offset that leads out of its page.
 func verifyPages(path string) error {
@@ -56,12 +56,12 @@ func verifyPages(path string) error {
 	for id := range uint64(2) {
 		var meta [metaChecksumAt + 8]byte
 		if _, err := file.ReadAt(meta[:], int64(id*f.pageBytes+pageHeaderBytes)); err != nil {
-			return fmt.Errorf("meta page %d of %s: %w", id, LogFile, err)
+			return fmt.Errorf("meta page %d of %s: %w", id, VoteFile, err)
 		}
 		sum := fnv.New64a()
 		sum.Write(meta[:metaChecksumAt])
 		if sum.Sum64() != native.Uint64(meta[metaChecksumAt:]) {
-			return fmt.Errorf("meta page %d of %s fails its checksum", id, LogFile)
+			return fmt.Errorf("meta page %d of %s fails its checksum", id, VoteFile)
 		}
 		f.pageBytes = uint64(native.Uint32(meta[metaPageSizeAt:]))
 		if transaction := native.Uint64(meta[metaTransactionAt:]); transaction >= newest {
@@ -69,7 +69,7 @@ func verifyPages(path string) error {
 		}
 	}
 	if need := int64(pages * f.pageBytes); info.Size() < need {
-		return fmt.Errorf("%s has %d bytes, and should have at least %d", LogFile, info.Size(), need)
+		return fmt.Errorf("%s has %d bytes, and should have at least %d", VoteFile, info.Size(), need)
 	}
 	f.used = make([]bool, pages)
 	f.used[0], f.used[1] = true, true
@@ -84,7 +84,7 @@ type boltFile struct {
 
 // claim reads a page with its overflow. No page may be reached twice.
 func (f *boltFile) claim(id uint64) ([]byte, error) {
-	bad := fmt.Errorf("page %d of %s is out of place", id, LogFile)
+	bad := fmt.Errorf("page %d of %s is out of place", id, VoteFile)
 	var header [pageHeaderBytes]byte
 	if _, err := f.file.ReadAt(header[:], int64(id*f.pageBytes)); err != nil || native.Uint64(header[:]) != id {
 		return nil, bad
@@ -113,7 +113,7 @@ func (f *boltFile) verifyTree(id uint64, least, limit []byte) error {
 func (f *boltFile) verifyPage(id uint64, page, least, limit []byte) error {
 	kind, count := native.Uint16(page[pageFlagsAt:]), int(native.Uint16(page[pageCountAt:]))
 	if kind != leafPage && (kind != branchPage || count == 0) {
-		return fmt.Errorf("page %d of %s is of no known kind", id, LogFile)
+		return fmt.Errorf("page %d of %s is of no known kind", id, VoteFile)
 	}
 	// From the last element back, since each key is the limit of the element before it.
 	for i := count - 1; i >= 0; i-- {
@@ -125,7 +125,7 @@ func (f *boltFile) verifyPage(id uint64, page, least, limit []byte) error {
 		body, keyBytes := element[native.Uint32(fields):], native.Uint32(fields[4:])
 		key := body[:keyBytes]
 		if len(key) == 0 || bytes.Compare(key, least) < 0 || limit != nil && bytes.Compare(key, limit) >= 0 {
-			return fmt.Errorf("the keys in page %d of %s are out of order", id, LogFile)
+			return fmt.Errorf("the keys in page %d of %s are out of order", id, VoteFile)
 		}
 		var err error
 		if kind == branchPage {

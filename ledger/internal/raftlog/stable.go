@@ -4,8 +4,13 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // stable is the term, the vote and the latest snapshot. They share one value that must exist, since
@@ -28,6 +33,17 @@ type Snapshot struct {
 	Applied uint64 `json:"applied"`
 }
 
+func openBolt(dir string, readOnly bool) (*raftboltdb.BoltStore, error) {
+	bolt, err := raftboltdb.New(raftboltdb.Options{
+		Path:        filepath.Join(dir, VoteFile),
+		BoltOptions: &bbolt.Options{Timeout: time.Second, ReadOnly: readOnly, NoFreelistSync: true},
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, ErrInUse
+	}
+	return bolt, err
+}
+
 func (s *Store) loadStable() error {
 	data, err := s.bolt.Get(stableKey)
 	value, ok := unseal(data)
@@ -37,7 +53,12 @@ func (s *Store) loadStable() error {
 	return json.Unmarshal(value, &s.stable)
 }
 
+// saveStable first waits for the entries. A leader's last may not be synced yet, and in a new term
+// the node would vote, or acknowledge them, on their strength.
 func (s *Store) saveStable() error {
+	if err := s.syncAll(); err != nil {
+		return err
+	}
 	value, err := json.Marshal(s.stable)
 	if err != nil {
 		return err

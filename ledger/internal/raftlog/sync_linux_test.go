@@ -21,7 +21,7 @@ func unsyncedPages(t *testing.T, path string) uint64 {
 	return stat.Dirty + stat.Writeback
 }
 
-func TestEveryWriteIsOnDiskWhenItReturns(t *testing.T) {
+func TestAVoteIsOnDiskWhenItReturns(t *testing.T) {
 	s, dir := filled(t)
 	control, err := os.Create(filepath.Join(dir, "control"))
 	must(t, err)
@@ -37,10 +37,9 @@ func TestEveryWriteIsOnDiskWhenItReturns(t *testing.T) {
 		do    func() error
 		files []string
 	}{
-		{"an entry", func() error { return s.StoreLog(entry(41, 1)) }, []string{LogFile}},
-		{"a vote", func() error { return s.SetUint64([]byte("term"), 8) }, []string{LogFile}},
-		{"a snapshot", func() error { return s.SetSnapshot(Snapshot{Index: 9, Term: 1}) }, []string{LogFile}},
-		{"a cut of the end", func() error { return s.DeleteRange(30, 41) }, []string{LogFile, EndFile}},
+		{"a vote", func() error { return s.SetUint64([]byte("term"), 8) }, []string{VoteFile}},
+		{"a snapshot", func() error { return s.SetSnapshot(Snapshot{Index: 9, Term: 1}) }, []string{VoteFile}},
+		{"a cut of the end", func() error { return s.DeleteRange(30, 40) }, []string{EndFile}},
 	} {
 		must(t, write.do())
 		for _, name := range write.files {

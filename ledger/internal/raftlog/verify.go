@@ -1,46 +1,37 @@
 package raftlog
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"syscall"
 
-	"github.com/hashicorp/raft"
-	bolterrors "go.etcd.io/bbolt/errors"
+	"github.com/replay-ledger/ledgerd/internal/pebbledb"
 )
 
-var errClosed = bolterrors.ErrDatabaseNotOpen
-
-func inUse(err error) error {
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return ErrInUse
-	}
-	return err
-}
+// ErrDamaged marks a store whose contents cannot be trusted.
+var ErrDamaged = errors.New("the Raft log is damaged")
 
 // OpenReadOnly verifies the whole store, and opens it for reading.
-func OpenReadOnly(dir string) (_ *Store, err error) {
+func OpenReadOnly(dir string) (*Store, error) {
 	s := &Store{fail: func(error) {}}
-	if s.end, err = openEnd(filepath.Join(dir, EndFile), os.O_RDONLY); err != nil {
-		return nil, damaged(err)
+	err := s.verify(dir)
+	if err == nil {
+		return s, nil
 	}
-	if err := s.verify(dir); err != nil {
-		s.end.file.Close()
-		if s.bolt != nil {
-			s.bolt.Close()
+	_ = s.Close() // nothing was written
+	if errors.Is(err, syscall.EAGAIN) {
+		return nil, ErrInUse // readers share bolt's lock, and not Pebble's
+	}
+	for _, known := range []error{ErrDamaged, ErrInUse, os.ErrPermission, syscall.EMFILE, syscall.EROFS} {
+		if errors.Is(err, known) {
+			return nil, err
 		}
-		return nil, damaged(err)
 	}
-	return s, nil
-}
-
-func damaged(err error) error {
-	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrInUse) || errors.Is(err, os.ErrPermission) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", ErrDamaged, err)
+	return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 }
 
 func (s *Store) verify(dir string) (err error) {
@@ -48,49 +39,65 @@ func (s *Store) verify(dir string) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("%s cannot be read: %v", LogFile, p)
+			err = fmt.Errorf("it cannot be read: %v", p)
 		}
 	}()
+	if s.end, err = openEnd(dir, os.O_RDONLY); err != nil {
+		return err
+	}
 	if s.bolt, err = openBolt(dir, true); err != nil {
 		return err
 	}
-	if err := verifyPages(filepath.Join(dir, LogFile)); err != nil {
+	if err := verifyPages(filepath.Join(dir, VoteFile)); err != nil {
 		return err
 	}
 	if err := s.loadStable(); err != nil {
 		return err
 	}
-	return s.verifyEntries()
+	// The read that meets damage returns it too.
+	if s.db, err = openPebble(dir, pebbledb.Options{ReadOnly: true, Fail: s.fail}); err != nil {
+		return err
+	}
+	if err := s.loadOutline(); err != nil {
+		return err
+	}
+	return s.verifyEnds()
 }
 
-func (s *Store) verifyEntries() error {
-	first, err := s.bolt.FirstIndex()
+// loadOutline reads every entry, and checks that each follows the one before.
+func (s *Store) loadOutline() error {
+	entries, err := s.db.NewIter(nil)
 	if err != nil {
 		return err
 	}
-	last, err := s.bolt.LastIndex()
-	if err != nil {
-		return err
+	defer entries.Close()
+	var last position
+	for valid := entries.First(); valid; valid = entries.Next() {
+		l, termBefore, err := decode(binary.BigEndian.Uint64(entries.Key()), entries.Value())
+		if err != nil {
+			return err
+		}
+		if last.index != 0 && last != (position{l.Index - 1, termBefore}) {
+			return fmt.Errorf("entry %d of term %d is missing", l.Index-1, termBefore)
+		}
+		s.outline.add(&l)
+		last = position{l.Index, l.Term}
 	}
+	return entries.Error()
+}
+
+func (s *Store) verifyEnds() error {
 	end, err := s.end.read()
 	if err != nil {
 		return err
 	}
 	snapshot := s.stable.Snapshot.Index
-	if first > snapshot+1 || first > last || first == 0 && last != 0 {
+	first, last := s.outline.bounds()
+	if first > snapshot+1 {
 		return fmt.Errorf("it holds entries %d to %d, and should start by %d", first, last, snapshot+1)
 	}
-	if max(last, snapshot) < end {
-		return fmt.Errorf("it ends at entry %d, and had reached %d", last, end)
-	}
-	for index := first; last != 0 && index <= last; index++ {
-		var l raft.Log
-		if err := s.read(index, &l); errors.Is(err, raft.ErrLogNotFound) {
-			return fmt.Errorf("entry %d is missing", index)
-		} else if err != nil {
-			return err
-		}
-		s.weigh(&l)
+	if end.index > snapshot && !s.outline.has(end) {
+		return fmt.Errorf("it ends at entry %d, and lacks entry %d of term %d, which it had reached", last, end.index, end.term)
 	}
 	return nil
 }

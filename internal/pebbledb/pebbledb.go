@@ -1,0 +1,54 @@
+// Package pebbledb holds what a node's two Pebble databases, the Raft log and the state, share: one
+// format, and a stop on damage or on a failed write.
+package pebbledb
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Options says how to open a database.
+type Options struct {
+	// FS is the file system, or nil for the real one.
+	FS vfs.FS
+	// Create makes a new database. Without it, one must exist.
+	Create   bool
+	ReadOnly bool
+	// Fail is told of damage, and of a write that cannot be trusted. It is called from Pebble's
+	// goroutines, and the database must not be used afterwards.
+	Fail func(error)
+}
+
+// Pebble returns Pebble's options, for the caller to tune.
+func (o Options) Pebble() *pebble.Options {
+	return &pebble.Options{
+		FS:                 o.FS,
+		ErrorIfNotExists:   !o.Create,
+		ErrorIfExists:      o.Create,
+		ReadOnly:           o.ReadOnly,
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		Logger:             logger{o.Fail},
+		EventListener: &pebble.EventListener{
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				o.Fail(fmt.Errorf("%s is damaged: %w", info.Path, info.Details))
+			},
+		},
+	}
+}
+
+type logger struct{ fail func(error) }
+
+func (logger) Infof(format string, args ...any) { slog.Debug(fmt.Sprintf(format, args...)) }
+
+func (logger) Errorf(format string, args ...any) {
+	slog.Error("database", "error", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: Pebble would carry on as if the write had succeeded.
+func (l logger) Fatalf(format string, args ...any) {
+	l.fail(fmt.Errorf(format, args...))
+	select {}
+}
