@@ -87,7 +87,8 @@ func TestPrivateKeysAreCheckedAndNeverShown(t *testing.T) {
 	for bad, words := range map[string]string{
 		string(public): "public key",
 		replace(t, string(text), d, b64(make([]byte, 32))): "does not belong",
-		replace(t, string(text), `"`+d+`"`, d):             "not a JWK",
+		replace(t, string(text), `"`+d+`"`, d):             "not valid JSON at byte",
+		"-----BEGIN PRIVATE KEY-----\n":                    "it is in PEM",
 	} {
 		_, err := envelope.ParsePrivateKey([]byte(bad))
 		wantError(t, err, words)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/replay-ledger/ledgerd/internal/limit"
 )
@@ -68,9 +69,9 @@ func ParsePrivateKey(text []byte) (*PrivateKey, error) {
 		JWK
 		D string `json:"d"`
 	}
-	// The decoder's error is left out, since it may quote the secret.
-	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &jwk) != nil {
-		return nil, errors.New("the key is not a JWK: a JSON object with the strings kty, crv, x and d")
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	if err := json.Unmarshal(text, &jwk); err != nil {
+		return nil, fmt.Errorf("the key is not a JWK, which is a JSON object with the strings kty, crv, x and d: %s", whyNotJWK(text, err))
 	}
 	public, err := jwk.publicKey()
 	if err != nil {
@@ -93,6 +94,17 @@ func ParsePrivateKey(text []byte) (*PrivateKey, error) {
 		return nil, errors.New("the JWK's public part does not belong to its d")
 	}
 	return NewPrivateKey(secret, jwk.KeyID)
+}
+
+// whyNotJWK stands in for the decoder's error, which may quote the secret.
+func whyNotJWK(text []byte, err error) string {
+	if bytes.Contains(text, []byte("-----BEGIN ")) {
+		return "it is in PEM"
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Sprintf("it is not valid JSON at byte %d", syntax.ByteOffset)
+	}
+	return "a value has the wrong type"
 }
 
 // PrivateJWK returns the key as JSON, secret included.

@@ -78,7 +78,7 @@ func readCheckpoint(given string) (string, error) {
 	if given == "" || strings.Contains(given, "\n") {
 		return given, nil
 	}
-	text, err := readFile(given, smallFileBytes)
+	text, err := readText(given, smallFileBytes)
 	return string(text), err
 }
 
@@ -155,10 +155,11 @@ func (c *auditVerifyCommand) Run(out *output) error {
 
 func (c *auditVerifyCommand) options() (o audit.Options, err error) {
 	o.Key = c.Key
-	if _, err := os.Stat(c.Key); err == nil || c.Key == "-" {
-		key, err := readFile(c.Key, smallFileBytes)
+	// A verifier key is a name, a hash and the key, joined by plus signs.
+	if _, err := os.Stat(c.Key); err == nil || !strings.Contains(c.Key, "+") {
+		key, err := readText(c.Key, smallFileBytes)
 		if err != nil {
-			return o, fmt.Errorf("the key: %w", err)
+			return o, fmt.Errorf("--key is neither what audit key prints nor a file that holds it: %w", err)
 		}
 		o.Key = string(key)
 	}

@@ -108,24 +108,27 @@ type signCommand struct {
 	IssuedAt        cmdline.Time     `placeholder:"TIME" help:"When that starts; now by default."`
 	Nonce           string           `help:"The nonce; a random one by default."`
 	ContextProtocol string           `placeholder:"NAME" help:"The context protocol, if the policy changes it."`
-	Label           []string         `complete:"untrusted-external,pii,secret" help:"A label to add to the message first. Repeatable."`
+	Label           labels           `complete:"untrusted-external,pii,secret" help:"A label to add to the message first. Repeatable."`
 }
 
 func (c *signCommand) Run(out *output) error {
-	secret, err := readFile(c.Key, smallFileBytes)
+	secret, err := readText(c.Key, smallFileBytes)
 	if err != nil {
 		return err
 	}
 	key, err := envelope.ParsePrivateKey(secret)
 	if err != nil {
-		return fmt.Errorf("%s: %w", c.Key, err)
+		return fmt.Errorf("%s: %w", nameOf(c.Key), err)
 	}
-	message, err := readFile(c.MessageFile, limit.MessageBytes)
-	if err == nil && len(c.Label) > 0 {
-		message, err = taint.AddToJSON(message, c.Label...)
-	}
+	message, err := readText(c.MessageFile, limit.MessageBytes)
 	if err != nil {
 		return err
+	}
+	if len(c.Label) > 0 {
+		c.Label.warn()
+		if message, err = taint.AddToJSON(message, c.Label...); err != nil {
+			return err
+		}
 	}
 	issuedAt := c.IssuedAt.Or(time.Now().Truncate(time.Second))
 	signed, err := (&envelope.Signer{Key: key, Issuer: c.Issuer, Profile: c.Profile}).SignMessage(message, c.key(), envelope.Claims{
@@ -135,6 +138,6 @@ func (c *signCommand) Run(out *output) error {
 	if err != nil {
 		return err
 	}
-	out.document(trimmed(signed) + "\n")
+	out.document(strings.TrimSpace(string(signed)) + "\n")
 	return nil
 }

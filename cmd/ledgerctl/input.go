@@ -1,15 +1,15 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
-	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/replay-ledger/ledgerd/internal/limit"
 	"github.com/replay-ledger/ledgerd/internal/policy"
@@ -35,6 +35,14 @@ func openFile(path string) (*os.File, error) {
 	return os.Open(path)
 }
 
+// nameOf is what an error calls a FILE.
+func nameOf(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
 // readFile reads all of a file that is neither blank nor over a limit.
 func readFile(path string, most int) ([]byte, error) {
 	file, err := openFile(path)
@@ -47,49 +55,36 @@ func readFile(path string, most int) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case len(data) > most:
-		return nil, &limit.Error{What: file.Name(), Max: most, Unit: "bytes"}
-	case trimmed(data) == "":
-		return nil, fmt.Errorf("%s is empty", file.Name())
+		return nil, &limit.Error{What: nameOf(path), Max: most, Unit: "bytes"}
 	}
-	return data, nil
+	return data, refuseBlank(path, data)
 }
 
-// trimmed is a file's text without what an editor puts around it.
-func trimmed(data []byte) string {
-	return string(bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))))
+func refuseBlank(path string, data []byte) error {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return fmt.Errorf("%s is empty", nameOf(path))
+	}
+	return nil
+}
+
+// readText is readFile for what is not yet signed, and so may be saved with any byte order mark.
+func readText(path string, most int) ([]byte, error) {
+	saved, err := readFile(path, most)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+	return text, cmp.Or(err, refuseBlank(path, text))
 }
 
 // readPolicy parses a policy file here, so that an error can name the file.
 func readPolicy(path string) (text string, file *policy.File, err error) {
-	data, err := readFile(path, limit.PolicyBytes)
+	data, err := readText(path, limit.PolicyBytes)
 	if err != nil {
 		return "", nil, err
 	}
 	if file, err = policy.Parse(data); err != nil {
-		return "", nil, fmt.Errorf("%s: %w", path, err)
+		return "", nil, fmt.Errorf("%s: %w", nameOf(path), err)
 	}
 	return string(data), file, nil
-}
-
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
-
-// confirmation guards an act that cannot be undone. It has no variable, which could linger in a
-// shell and confirm the next act too.
-type confirmation struct {
-	Yes bool `noenv:"" short:"y" help:"Do not ask for confirmation."`
-}
-
-func (c confirmation) ask(question string) error {
-	if c.Yes {
-		return nil
-	}
-	if stdinClaimed || !isTerminal(os.Stdin) {
-		return fmt.Errorf("nothing was written, since there is no terminal on which to ask: %s Add --yes to confirm", question)
-	}
-	fmt.Fprintf(os.Stderr, "%s Type yes to go on: ", question)
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	if !strings.EqualFold(strings.TrimSpace(answer), "yes") {
-		return errors.New("nothing was written, since the answer was not yes")
-	}
-	return nil
 }

@@ -48,6 +48,9 @@ var errRefused = errors.New("refused")
 
 func main() {
 	cli := commands{Output: output{Writer: bufio.NewWriterSize(os.Stdout, 64<<10)}}
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
 	chosen := kong.Parse(&cli, kong.Name("ledgerctl"),
 		kong.Description("Operates, queries and audits a replay ledger. A FILE may be -. "+
 			"Exits with 0 for success, 1 for a refusal or failed verification, and 2 for any other error."),
@@ -56,7 +59,7 @@ func main() {
 		kong.Vars{"version": "ledgerctl " + release.Version()},
 		kong.BindTo(context.Background(), (*context.Context)(nil)),
 		kong.Bind(&cli.Output), kong.BindSingletonProvider(cli.Connection.open))
-	chosen.FatalIfErrorf(cmdline.RefuseEmpty(chosen))
+	chosen.FatalIfErrorf(cmp.Or(cmdline.RefuseEmpty(chosen), cmdline.RefuseInvalidText(chosen)))
 	err := chosen.Run()
 	os.Exit(exitCode(cmp.Or(cli.Output.Flush(), err)))
 }

@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"golang.org/x/term"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -98,6 +99,8 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 func progress(unit string) *render.Progress {
 	if !isTerminal(os.Stderr) {

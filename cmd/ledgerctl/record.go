@@ -19,9 +19,9 @@ type recordCommand struct {
 	Agent string `required:"" placeholder:"ID" help:"Who states it: a recipient that the token covers."`
 	subjectFlags
 	parentFlags
-	Label      []string `complete:"untrusted-external,pii,secret" help:"A label that it carried on the wire. Repeatable."`
-	Declassify []string `placeholder:"LABEL" help:"A label of its parents that does not pass to it. Repeatable; needs --reason."`
-	Reason     string   `help:"Why those labels no longer apply."`
+	Label      labels `complete:"untrusted-external,pii,secret" help:"A label that it carried on the wire. Repeatable."`
+	Declassify labels `placeholder:"LABEL" help:"A label of its parents that does not pass to it. Repeatable; needs --reason."`
+	Reason     string `help:"Why those labels no longer apply."`
 }
 
 func (c *recordCommand) Run(ctx context.Context, ledger *client.Client, out *output) error {
@@ -29,6 +29,7 @@ func (c *recordCommand) Run(ctx context.Context, ledger *client.Client, out *out
 	if err != nil {
 		return err
 	}
+	c.Label.warn()
 	resp, err := ledger.Record(ctx, &ledgerv1.RecordRequest{
 		Agent: c.Agent, Subject: c.subject(), Parents: parents, Labels: c.Label, Declassify: c.Declassify, Reason: c.Reason,
 	})
@@ -40,10 +41,10 @@ func (c *recordCommand) Run(ctx context.Context, ledger *client.Client, out *out
 
 type flagCommand struct {
 	subjectFlags
-	Label  []string `required:"" complete:"untrusted-external,pii,secret" help:"A label to add. Repeatable."`
-	Reason string   `required:"" help:"What was learnt."`
-	Agent  string   `placeholder:"ID" help:"Who states it: a recipient that the token covers. An admin may leave it out."`
-	DryRun bool     `help:"Show the reach, and write nothing."`
+	Label  labels `required:"" complete:"untrusted-external,pii,secret" help:"A label to add. Repeatable."`
+	Reason string `required:"" help:"What was learnt."`
+	Agent  string `placeholder:"ID" help:"Who states it: a recipient that the token covers. An admin may leave it out."`
+	DryRun bool   `help:"Show the reach, and write nothing."`
 	confirmation
 }
 
@@ -51,11 +52,7 @@ func (c *flagCommand) Run(ctx context.Context, ledger *client.Client, out *outpu
 	if err := cmp.Or(taint.Validate(c.Label), limit.Name("--reason", c.Reason)); err != nil {
 		return err
 	}
-	for _, label := range c.Label {
-		if err := taint.CheckName(label); err != nil {
-			note("Warning: %v", err)
-		}
-	}
+	c.Label.warn()
 	reach, err := ledger.Lineage(ctx, &ledgerv1.GetLineageRequest{Subject: c.subject(), Direction: "impact", PageSize: graphPage})
 	switch {
 	case connect.CodeOf(err) == connect.CodePermissionDenied && !c.DryRun:

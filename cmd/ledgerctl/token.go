@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
@@ -27,14 +28,14 @@ type createTokenCommand struct {
 func (c *createTokenCommand) Run(ctx context.Context, ledger *client.Client, out *output) error {
 	req := &ledgerv1.CreateTokenRequest{Name: c.Name, Roles: c.Role, Recipients: c.Recipient}
 	if c.SecretFile != "" {
-		secret, err := readFile(c.SecretFile, smallFileBytes)
+		secret, err := readText(c.SecretFile, smallFileBytes)
 		if err != nil {
 			return err
 		}
 		if !utf8.Valid(secret) {
-			return fmt.Errorf("%s is not UTF-8 text; the secret must be printable ASCII", c.SecretFile)
+			return fmt.Errorf("%s is not UTF-8 text; the secret must be printable ASCII", nameOf(c.SecretFile))
 		}
-		req.Secret = trimmed(secret)
+		req.Secret = strings.TrimSpace(string(secret))
 	}
 	var resp *ledgerv1.CreateTokenResponse
 	err := c.change(ctx, ledger, func(revision *uint64) (err error) {

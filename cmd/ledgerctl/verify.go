@@ -57,7 +57,7 @@ func (c *verifyCommand) receiver() (*envelope.Receiver, error) {
 	}
 	compiled, err := policy.Compile(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.Policy, err)
+		return nil, fmt.Errorf("%s: %w", nameOf(c.Policy), err)
 	}
 	switch receiver := compiled.Receiver(c.Recipient); {
 	case receiver == nil:
@@ -65,7 +65,7 @@ func (c *verifyCommand) receiver() (*envelope.Receiver, error) {
 		for _, r := range file.Receivers {
 			recipients = append(recipients, r.Recipient)
 		}
-		return nil, fmt.Errorf("%s has no receiver %q; it has %s", c.Policy, c.Recipient, cmp.Or(render.Names(recipients), "none"))
+		return nil, fmt.Errorf("%s has no receiver %q; it has %s", nameOf(c.Policy), c.Recipient, cmp.Or(render.Names(recipients), "none"))
 	case receiver.Profile == envelope.External:
 		return nil, fmt.Errorf("receiver %q has the external profile, so it verifies envelopes itself", c.Recipient)
 	default:

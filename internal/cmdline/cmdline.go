@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 )
@@ -53,6 +54,17 @@ func ScopedVariables(prefix string) kong.Option {
 			return nil
 		}).Apply(k)
 	})
+}
+
+// RefuseInvalidText returns an error for a word that is not UTF-8, which kong would silently turn
+// into another id.
+func RefuseInvalidText(parsed *kong.Context) error {
+	for _, word := range parsed.Args {
+		if !utf8.ValidString(word) {
+			return fmt.Errorf("%q is not UTF-8 text", word)
+		}
+	}
+	return nil
 }
 
 // RefuseEmpty returns an error for a flag or argument that was given as "". That is nearly always an

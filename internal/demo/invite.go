@@ -57,8 +57,11 @@ func ledgerctl(ledgerd string) string {
 	if _, err := os.Stat(beside); err == nil {
 		return shellWord(beside)
 	}
-	if _, err := os.Stat("cmd/ledgerctl/main.go"); err == nil {
-		return "go run ./cmd/ledgerctl"
+	// The other terminal may be in another folder.
+	if checkout, err := os.Getwd(); err == nil {
+		if _, err := os.Stat("cmd/ledgerctl/main.go"); err == nil {
+			return "go -C " + shellWord(checkout) + " run ./cmd/ledgerctl"
+		}
 	}
 	return "ledgerctl"
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gowebpki/jcs"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/replay-ledger/ledgerd/taint"
 )
@@ -22,6 +23,9 @@ func rewrites(canonical []byte) iter.Seq[candidate] {
 			{replaceAll(canonical, `"role":"user"`, `"role":"ROLE_USER"`), `the role was signed as "ROLE_USER" and sent as "user"` + signLast},
 			{replaceAll(canonical, `"role":"ROLE_USER"`, `"role":1`), `the role was signed as the number 1 and sent as "ROLE_USER"` + signLast},
 			{replaceAll(canonical, `\r\n`, `\n`), "line ends inside a string became CRLF after signing"},
+			{norm.NFC.Bytes(canonical), "accented letters were decomposed (Unicode NFD) after signing"},
+			{norm.NFD.Bytes(canonical), "accented letters were composed (Unicode NFC) after signing"},
+			{replaceAll(canonical, "\u00a0", " "), "spaces became no-break spaces after signing, as copying from a web page makes them"},
 		} {
 			if !yield(c) {
 				return

@@ -65,7 +65,7 @@ func onlyDocument(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("the policy file is not valid YAML or JSON: %.200s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("the policy file is not valid YAML or JSON: %.200s%s", strings.TrimPrefix(err.Error(), "yaml: "), strayCharacter(text))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document starts; put all issuers and receivers in one", document.Line)
@@ -73,6 +73,23 @@ func onlyDocument(text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// strayCharacter points at what pasting leaves in a file, which the library's errors do not name.
+func strayCharacter(text []byte) string {
+	number, isJSON := 0, bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+	for line := range strings.Lines(string(text)) {
+		number++
+		switch line = strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf("; line %d is a Markdown fence", number)
+		case strings.HasPrefix(line, "\t") && !isJSON:
+			return fmt.Sprintf("; line %d is indented with a tab, and YAML takes only spaces", number)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf("; line %d has a no-break space", number)
+		}
+	}
+	return ""
 }
 
 func entries[E entry](d *decoder, n *yaml.Node, name string, read func(*yaml.Node) (E, error)) []E {

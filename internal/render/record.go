@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,9 +51,13 @@ func particulars(r *ledgerv1.Record) (said []string) {
 		said = append(said, "after "+Count(r.Suppressed, "unrecorded refusal"))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Details)) {
-		if value := r.Details[name]; len(value) > shownDetailBytes {
+		var list []string
+		switch value := r.Details[name]; {
+		case len(value) > shownDetailBytes:
 			said = append(said, fmt.Sprintf("%s (%s)", Name(name), Bytes(uint64(len(value)))))
-		} else {
+		case (name == "roles" || name == "recipients") && json.Unmarshal([]byte(value), &list) == nil:
+			say(name, list...)
+		default:
 			say(Name(name), value)
 		}
 	}

@@ -98,7 +98,7 @@ func Bytes(n uint64) string {
 }
 
 // widestColumn keeps one very long cell from padding every row.
-const widestColumn = 48
+const widestColumn = 72
 
 // Table aligns rows of cells that are safe already.
 func Table(w io.Writer, indent string, rows [][]string) {
