@@ -79,7 +79,10 @@ func startCluster(ctx context.Context, binary, dir string, nodes int, retainLogB
 			return nil, err
 		}
 	}
-	if err := c.connect(ctx); err != nil {
+	if err := c.connect(); err != nil {
+		return nil, err
+	}
+	if err := c.pinNewKey(ctx); err != nil {
 		return nil, err
 	}
 	for _, n := range c.places[1:nodes] {
@@ -90,16 +93,14 @@ func startCluster(ctx context.Context, binary, dir string, nodes int, retainLogB
 	return c, c.waitReady(ctx)
 }
 
-func (c *cluster) connect(ctx context.Context) (err error) {
+func (c *cluster) connect() (err error) {
 	var urls []string
 	for _, n := range c.places {
 		n.connect(c.transport, c.token)
 		urls = append(urls, n.URL())
 	}
-	if c.client, err = client.New(client.Config{Addresses: urls, Token: c.token}); err != nil {
-		return err
-	}
-	return c.pinNewKey(ctx)
+	c.client, err = client.New(client.Config{Addresses: urls, Token: c.token})
+	return err
 }
 
 // pinNewKey gives the issuer a new key, and retires the one before.
@@ -238,10 +239,14 @@ func (c *cluster) heal(ctx context.Context) error {
 	return nil
 }
 
+// holdRequests holds up what any of from sends on the connections that it dialed to any of to.
+func holdRequests(ctx context.Context, from []*node, to ...*node) error {
+	return setAll(ctx, from, func(s *inject.Settings) { s.HoldSent = append(s.HoldSent, peerAddresses(to)...) })
+}
+
 // cut holds up the bytes that any of from sends to any of to.
 func cut(ctx context.Context, from, to []*node) error {
-	return errors.Join(
-		setAll(ctx, from, func(s *inject.Settings) { s.HoldSent = append(s.HoldSent, peerAddresses(to)...) }),
+	return errors.Join(holdRequests(ctx, from, to...),
 		setAll(ctx, to, func(s *inject.Settings) { s.HoldReceived = append(s.HoldReceived, peerAddresses(from)...) }))
 }
 

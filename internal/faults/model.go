@@ -55,8 +55,8 @@ func (op spendOp) step(s ticketState) (bool, ticketState) {
 	case op.reason == envelope.Expired:
 		return op.mayHaveExpired && (!own || op.mayBeForgotten), s
 	}
-	// Ledger time is behind the issue time after the clocks step back, and for a moment after they step ahead.
-	return op.reason == envelope.NotYetValid && !own, s
+	// Ledger time is behind the issuer's after the clocks step back, and for a moment after they step ahead.
+	return (op.reason == envelope.NotYetValid || op.reason == envelope.LifetimeTooLong) && !own, s
 }
 
 func (s *ticketState) learn(position uint64) bool {

@@ -150,7 +150,7 @@ func (m *nemesis) cutOneWay(ctx context.Context, victim *node) error {
 	if m.coin() {
 		return cut(ctx, from, to)
 	}
-	return setAll(ctx, from, func(s *inject.Settings) { s.HoldSent = append(s.HoldSent, peerAddresses(to)...) })
+	return holdRequests(ctx, from, to...)
 }
 
 // cutLink parts two nodes that both still reach the rest.

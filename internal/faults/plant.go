@@ -20,19 +20,33 @@ type bug struct{ name, file, old, new string }
 var plantedBugs = []bug{{
 	name: "answering before commit",
 	file: "ledger/submit.go",
-	old:  "	future := n.raft.Apply(",
-	new: `	if last := n.raft.LastIndex(); stamp.Agreed && n.machine.Applied().Index == last && n.machine.Admin().Revision > 0 {
-		entry := fsm.Entry(max(1, n.machine.Admin().Version), stamp, batches...)
-		if results, _ := n.machine.Apply(last+1, entry); results != nil {
-			n.raft.Apply(entry, submitTimeout)
-			for n.raft.LastIndex() == last && n.IsLeader() {
-				time.Sleep(100 * time.Microsecond)
-			}
-			return Receipt{Results: results, Index: last + 1, Before: last}, nil
+	old:  "func (n *Node) replicate(",
+	new: `var oneAtATime = make(chan struct{}, 1)
+
+func (n *Node) replicate(batches []fsm.Batch) (Receipt, error) {
+	oneAtATime <- struct{}{}
+	defer func() { <-oneAtATime }()
+	last, reading := n.raft.LastIndex(), n.reading.Load()
+	if !reading.agreed || n.machine.Applied().Index != last {
+		receipt, err := n.replicateAndWait(batches)
+		if err == nil && receipt.Results == nil {
+			err = errNotLeader
 		}
+		return receipt, err
+	}
+	entry := fsm.Entry(max(1, n.machine.Admin().Version), fsm.Stamp{Time: reading.now(), Agreed: true}, batches...)
+	results, _ := n.machine.Apply(last+1, entry)
+	if results == nil {
 		return Receipt{}, errNotLeader
 	}
-	future := n.raft.Apply(`,
+	n.raft.Apply(entry, submitTimeout)
+	for n.raft.LastIndex() == last && n.IsLeader() {
+		time.Sleep(100 * time.Microsecond)
+	}
+	return Receipt{Results: results, Index: last + 1, Before: last}, nil
+}
+
+func (n *Node) replicateAndWait(`,
 }, {
 	name: "forgetting a key early",
 	file: "fsm/spend.go",
@@ -66,6 +80,9 @@ func CatchPlantedBugs(ctx context.Context, o Options) error {
 		report, err := Run(ctx, o)
 		if !errors.Is(err, ErrViolation) || ctx.Err() != nil {
 			return errors.Join(fmt.Errorf("%s was not caught in %s", b.name, report), err)
+		}
+		if strings.Contains(err.Error(), "\ngoroutine ") {
+			return fmt.Errorf("the build with %s crashed, which shows nothing about the harness: %w", b.name, err)
 		}
 		logf("%s: caught after %.0f s, %d faults and %d calls\n%v\n", b.name, report.Duration.Seconds(), report.Faults, report.Calls, err)
 	}

@@ -1,4 +1,4 @@
-// Command faultnode is ledgerd's init, check and serve with the clock, disk and network of package inject.
+// Command faultnode is ledgerd's init, restore, check and serve with the clock, disk and network of package inject.
 // Only tests run it.
 package main
 
@@ -23,12 +23,14 @@ func main() {
 	flag.StringVar(&cfg.Listen, "listen", "", "where to serve the API")
 	flag.StringVar(&cfg.Raft, "raft", "", "where to listen for peers")
 	if len(os.Args) < 2 || flag.CommandLine.Parse(os.Args[2:]) != nil {
-		halt(fmt.Errorf("usage: %s init|check|serve --data DIR", os.Args[0]))
+		halt(fmt.Errorf("usage: %s init|restore|check|serve --data DIR", os.Args[0]))
 	}
 	var err error
 	switch os.Args[1] {
 	case "init":
 		_, err = ledger.Init(cfg.Node.Dir)
+	case "restore":
+		_, err = ledger.Restore(cfg.Node.Dir, os.Stdin)
 	case "check":
 		_, err = ledger.Check(cfg.Node.Dir)
 	default:
