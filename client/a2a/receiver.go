@@ -110,11 +110,7 @@ func (r *Receiver) Protect(next http.Handler) http.Handler {
 			}
 		}
 		decision := r.core().Judge(req.Context(), call)
-		for name, uris := range decision.Echo {
-			for _, uri := range uris {
-				w.Header().Add(name, uri)
-			}
-		}
+		decision.SetEcho(w.Header())
 		if decision.Refusal != nil {
 			call.Refuse(w, decision.Refusal)
 			return

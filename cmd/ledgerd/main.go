@@ -20,6 +20,7 @@ type commands struct {
 	Demo       demoCommand       `cmd:"" help:"Show the ledger at work on a throwaway cluster of three nodes."`
 	Init       initCommand       `cmd:"" help:"Make a new ledger of one node."`
 	Serve      serveCommand      `cmd:"" help:"Run a node."`
+	Gate       gateCommand       `cmd:"" help:"Protect an A2A agent in any language, as its reverse proxy."`
 	Restore    restoreCommand    `cmd:"" help:"Make a ledger of one node from a backup, or from a surviving node's folder."`
 	Check      checkCommand      `cmd:"" help:"Verify a stopped node's folder. Exits with 1 if it is damaged."`
 	AdminToken adminTokenCommand `cmd:"" help:"Make an admin token on the strength of a running node's folder."`

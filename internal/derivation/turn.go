@@ -90,6 +90,13 @@ func (t *Turn) Labels() (labels []string, incomplete bool) {
 	return slices.Clone(t.labels), t.incomplete
 }
 
+// Has reports whether the turn has all these labels already.
+func (t *Turn) Has(labels []string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return covers(t.labels, labels)
+}
+
 // TakeIn adds inputs that came with no envelope. It records them, which is how it learns of labels
 // that an earlier hop stripped.
 func (t *Turn) TakeIn(ctx context.Context, inputs ...Input) error {

@@ -30,6 +30,8 @@ const (
 	// ReadCard asks for the Agent Card, and ReadExtendedCard for the extended one.
 	ReadCard
 	ReadExtendedCard
+	// ConfigurePush sets, reads or deletes a task's push notification settings.
+	ConfigurePush
 	// Other carries no Message, and is answered with none.
 	Other
 )
@@ -102,10 +104,10 @@ var methods = map[string]operation{
 	"CancelTask":                       {ReadTasks, Version1, false},
 	"SubscribeToTask":                  {ReadTasks, Version1, true},
 	"GetExtendedAgentCard":             {ReadExtendedCard, Version1, false},
-	"CreateTaskPushNotificationConfig": {Other, Version1, false},
-	"GetTaskPushNotificationConfig":    {Other, Version1, false},
-	"ListTaskPushNotificationConfigs":  {Other, Version1, false},
-	"DeleteTaskPushNotificationConfig": {Other, Version1, false},
+	"CreateTaskPushNotificationConfig": {ConfigurePush, Version1, false},
+	"GetTaskPushNotificationConfig":    {ConfigurePush, Version1, false},
+	"ListTaskPushNotificationConfigs":  {ConfigurePush, Version1, false},
+	"DeleteTaskPushNotificationConfig": {ConfigurePush, Version1, false},
 
 	"message/send":                        {Send, Version03, false},
 	"message/stream":                      {Send, Version03, true},
@@ -114,8 +116,8 @@ var methods = map[string]operation{
 	"tasks/cancel":                        {ReadTasks, Version03, false},
 	"tasks/resubscribe":                   {ReadTasks, Version03, true},
 	"agent/getAuthenticatedExtendedCard":  {ReadExtendedCard, Version03, false},
-	"tasks/pushNotificationConfig/set":    {Other, Version03, false},
-	"tasks/pushNotificationConfig/get":    {Other, Version03, false},
-	"tasks/pushNotificationConfig/list":   {Other, Version03, false},
-	"tasks/pushNotificationConfig/delete": {Other, Version03, false},
+	"tasks/pushNotificationConfig/set":    {ConfigurePush, Version03, false},
+	"tasks/pushNotificationConfig/get":    {ConfigurePush, Version03, false},
+	"tasks/pushNotificationConfig/list":   {ConfigurePush, Version03, false},
+	"tasks/pushNotificationConfig/delete": {ConfigurePush, Version03, false},
 }

@@ -24,7 +24,7 @@ var renamed = map[string]string{
 // server's other services, such as health, carry no Message.
 func ReadGRPC(fullMethod string, metadata func(name string) []string, request any) *Call {
 	c := &Call{Binding: GRPC}
-	c.noteExtensions(metadata)
+	c.activated = listExtensions(metadata)
 	service, method, _ := strings.Cut(strings.TrimPrefix(fullMethod, "/"), "/")
 	if !strings.HasSuffix(service, "A2AService") {
 		c.Kind = Other

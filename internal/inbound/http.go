@@ -15,7 +15,8 @@ import (
 const (
 	// bodyBytes leaves room around the largest Message.
 	bodyBytes = limit.MessageBytes + 1<<20
-	// trustedLength is the most that is allocated on the word of a Content-Length.
+	// A Content-Length is believed as far as trustedLength, once earnestBytes have really come.
+	earnestBytes  = 64 << 10
 	trustedLength = 2 << 20
 )
 
@@ -28,7 +29,7 @@ func (r *Receiver) Read(req *http.Request) (*http.Request, *Call) {
 	req = req.WithContext(req.Context())
 	req.Header = req.Header.Clone()
 	c := &Call{Binding: REST, wantsJSON: strings.Contains(strings.Join(req.Header.Values("Accept"), ","), "application/json")}
-	c.noteExtensions(req.Header.Values)
+	c.activated = listExtensions(req.Header.Values)
 	if c.problem = c.readHTTP(req, r.config.OpenPaths); c.problem == nil {
 		// Nothing could be checked on a connection that has changed protocol. A server may ignore
 		// the offer, which some clients make on every request.
@@ -81,12 +82,11 @@ func readBody(req *http.Request) ([]byte, *Refusal) {
 	if req.ContentLength > bodyBytes {
 		return nil, tooLong
 	}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(req.ContentLength, 0), trustedLength)+bytes.MinRead))
-	_, err := body.ReadFrom(io.LimitReader(req.Body, bodyBytes+1))
+	body, err := ReadUpTo(req.Body, req.ContentLength, bodyBytes+1)
 	if err != nil || body.Len() > bodyBytes {
 		req.Body = io.NopCloser(io.MultiReader(body, req.Body))
 		if err != nil {
-			return nil, malformed("the body could not be read to its end")
+			return nil, unrecognised(http.StatusBadRequest, "the body could not be read to its end")
 		}
 		return nil, tooLong
 	}
@@ -94,6 +94,18 @@ func readBody(req *http.Request) ([]byte, *Refusal) {
 	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body.Bytes())), int64(body.Len())
 	req.TransferEncoding, req.Trailer = nil, nil
 	return body.Bytes(), nil
+}
+
+// ReadUpTo reads at most this many bytes of a body that declares a length, or -1.
+func ReadUpTo(source io.Reader, declared, most int64) (*bytes.Buffer, error) {
+	declared = min(max(declared, 0), trustedLength)
+	body := bytes.NewBuffer(make([]byte, 0, min(declared, earnestBytes)+bytes.MinRead))
+	n, err := body.ReadFrom(io.LimitReader(source, earnestBytes))
+	if err == nil && n == earnestBytes {
+		body.Grow(int(max(declared-n, 0)) + bytes.MinRead)
+		_, err = body.ReadFrom(io.LimitReader(source, most-n))
+	}
+	return body, err
 }
 
 // checkHead refuses whatever, outside the body, a server might read otherwise than we do.
@@ -138,17 +150,19 @@ func checkPath(req *http.Request) *Refusal {
 	return nil
 }
 
-func (c *Call) noteExtensions(lines func(name string) []string) {
-	c.activated = make(map[string][]string, 1)
+// listExtensions returns the URIs under each spelling of the extensions header.
+func listExtensions(lines func(name string) []string) map[string][]string {
+	listed := map[string][]string{}
 	for _, name := range []string{ExtensionsHeader, extensionsHeader03} {
 		for _, line := range lines(name) {
 			for uri := range strings.SplitSeq(line, ",") {
 				if uri = strings.Trim(uri, " \t"); uri != "" {
-					c.activated[name] = append(c.activated[name], uri)
+					listed[name] = append(listed[name], uri)
 				}
 			}
 		}
 	}
+	return listed
 }
 
 // SplitExtensions gives each activated URI a header line of its own, which is all that a2a-go reads.

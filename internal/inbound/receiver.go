@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,6 +37,8 @@ type Config struct {
 	Required     bool
 	Observe      bool
 	Logger       *slog.Logger
+	// NoPush refuses every call that asks for push notifications.
+	NoPush bool
 	// Offer, if set, returns what the agent's card says, or nil if that is not known.
 	Offer func() *Offer
 }
@@ -94,11 +96,35 @@ type Decision struct {
 	Verdict *Verdict
 	// Echo holds the extension headers of the answer, in the spellings that the request used.
 	Echo map[string][]string
+
+	envelopeURI string
+}
+
+// SetEcho adds the echo to the header of an answer. Only the receiver speaks for the envelope's
+// extension, so an agent's own echo of it is removed.
+func (d Decision) SetEcho(header http.Header) {
+	for name, uris := range listExtensions(header.Values) {
+		header.Del(name)
+		for _, uri := range uris {
+			if uri != d.envelopeURI && !slices.Contains(d.Echo[name], uri) {
+				header.Add(name, uri)
+			}
+		}
+	}
+	for name, uris := range d.Echo {
+		for _, uri := range uris {
+			header.Add(name, uri)
+		}
+	}
 }
 
 // Judge decides a call, and spends the envelope of a Send that it authorizes.
 func (r *Receiver) Judge(ctx context.Context, c *Call) (d Decision) {
+	d.envelopeURI = r.policy.Load().ExtensionUri
 	refusal := c.problem
+	if refusal == nil && r.config.NoPush && (c.push || c.Kind == ConfigurePush) {
+		refusal = unsupported(noPush, "push notifications are off, since they would leave without labels")
+	}
 	if c.Kind == Send {
 		d.Verdict = &Verdict{MessageID: c.Message.ID, Labels: c.Message.labels.Sorted(), Incomplete: true}
 		var activated string
@@ -172,11 +198,6 @@ func (r *Receiver) precheck(c *Call, v *Verdict) *Refusal {
 	return r.checkLabels(v, v.Labels, false)
 }
 
-func (r *Refusal) spentAt(position uint64, idempotencyKey string) {
-	r.set("position", strconv.FormatUint(position, 10))
-	r.set("idempotencyKey", idempotencyKey)
-}
-
 func (r *Receiver) checkLabels(v *Verdict, labels []string, incomplete bool) *Refusal {
 	if len(r.config.RefuseLabels) == 0 {
 		return nil
@@ -186,15 +207,14 @@ func (r *Receiver) checkLabels(v *Verdict, labels []string, incomplete bool) *Re
 		return nil
 	}
 	refusal := rejection(LabelRefused, "tainted", "this agent does not accept a message labelled "+strings.Join(found, ", "))
-	if v.Authorized {
-		refusal.spentAt(v.Position, v.IdempotencyKey)
-	}
-	return refusal
+	return refusal.After(v)
 }
 
-// JudgeLabels decides a call again, when its message has turned out to bring in more labels.
-func (r *Receiver) JudgeLabels(ctx context.Context, c *Call, v *Verdict, labels []string, incomplete bool) *Refusal {
-	if refusal := r.checkLabels(v, labels, incomplete); refusal != nil {
+// JudgeLabels gives a verdict the labels of a turn that has taken in more than the message, and
+// decides the call again.
+func (r *Receiver) JudgeLabels(ctx context.Context, c *Call, v *Verdict, turn *derivation.Turn) *Refusal {
+	v.Labels, v.Incomplete = turn.Labels()
+	if refusal := r.checkLabels(v, v.Labels, v.Incomplete); refusal != nil {
 		return r.enforce(ctx, c, refusal)
 	}
 	return nil
@@ -212,16 +232,25 @@ func (r *Receiver) observe(ctx context.Context, c *Call, v *Verdict, refusal *Re
 	}
 }
 
+// Note counts and logs a failure that no mode can overlook, and returns it.
+func (r *Receiver) Note(ctx context.Context, c *Call, failure *Refusal) *Refusal {
+	r.report(ctx, slog.LevelWarn, "failed", c, failure)
+	return failure
+}
+
+func (r *Receiver) report(ctx context.Context, level slog.Level, what string, c *Call, refusal *Refusal) {
+	r.count(strings.TrimSuffix(refusal.Outcome+"/"+refusal.Reason, "/"))
+	r.config.Logger.Log(ctx, level, what, "outcome", refusal.Outcome, "reason", refusal.Reason, "detail", refusal.Detail,
+		"messageId", c.Message.ID[:min(len(c.Message.ID), limit.NameBytes)])
+}
+
 // enforce counts and logs a refusal. It returns it ready to send, or nil in observe mode.
 func (r *Receiver) enforce(ctx context.Context, c *Call, refusal *Refusal) *Refusal {
-	r.count(strings.TrimSuffix(refusal.Outcome+"/"+refusal.Reason, "/"))
-	about := []any{"outcome", refusal.Outcome, "reason", refusal.Reason, "detail", refusal.Detail,
-		"messageId", c.Message.ID[:min(len(c.Message.ID), limit.NameBytes)]}
 	if r.config.Observe {
-		r.config.Logger.WarnContext(ctx, "would refuse", about...)
+		r.report(ctx, slog.LevelWarn, "would refuse", c, refusal)
 		return nil
 	}
-	r.config.Logger.InfoContext(ctx, "refused", about...)
+	r.report(ctx, slog.LevelInfo, "refused", c, refusal)
 	if refusal.Outcome != Unavailable {
 		policy := r.freshPolicy(ctx)
 		refusal.set("extension", policy.ExtensionUri)
@@ -262,6 +291,9 @@ func (r *Receiver) NewTurn() *derivation.Turn {
 	}
 	return recorder.NewTurn()
 }
+
+// Logger is the receiver's log.
+func (r *Receiver) Logger() *slog.Logger { return r.config.Logger }
 
 // Observing reports whether the receiver is in observe mode.
 func (r *Receiver) Observing() bool { return r.config.Observe }

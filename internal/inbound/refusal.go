@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -104,6 +105,19 @@ func (r *Refusal) set(name, value string) {
 	}
 }
 
+func (r *Refusal) spentAt(position uint64, idempotencyKey string) {
+	r.set("position", strconv.FormatUint(position, 10))
+	r.set("idempotencyKey", idempotencyKey)
+}
+
+// After tells the sender that its envelope was spent all the same, if the verdict says so.
+func (r *Refusal) After(v *Verdict) *Refusal {
+	if v != nil && v.Authorized {
+		r.spentAt(v.Position, v.IdempotencyKey)
+	}
+	return r
+}
+
 // Metadata is that of the refusal's ErrorInfo.
 func (r *Refusal) Metadata() map[string]string {
 	metadata := map[string]string{"outcome": r.Outcome, "reason": r.Reason, "detail": r.Detail}
@@ -114,9 +128,9 @@ func (r *Refusal) Metadata() map[string]string {
 // Refuse answers an HTTP call in the form that its clients read.
 func (c *Call) Refuse(w http.ResponseWriter, r *Refusal) {
 	status, contentType, body := r.status, "application/json", c.ErrorJSON(r)
-	if r.Code == outage {
+	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
-	} else if c.id != nil {
+	} else if c.id != nil && r.Code != outage {
 		// JSON-RPC clients do not read the body of any other status, and 0.3's read a stream whatever comes.
 		status = http.StatusOK
 		if c.Stream && (c.Version == Version03 || !c.wantsJSON) {

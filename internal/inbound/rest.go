@@ -29,7 +29,7 @@ func route(method, path string) (op operation, ok bool) {
 		op.kind = ReadExtendedCard
 	case (read || post) && last == pushConfigs && fromEnd(2) == "tasks",
 		(read || method == http.MethodDelete) && fromEnd(1) == pushConfigs && fromEnd(3) == "tasks":
-		op.kind = Other
+		op.kind = ConfigurePush
 	}
 	return op, op.kind != Unknown
 }
