@@ -19,7 +19,7 @@ type featuresCommand struct {
 	Sizes     []count `default:"1200,16_384,262_144,1_048_576,8_388_608" help:"For sizes: bytes in a message."`
 	Receivers count   `default:"1000" help:"For receivers: how many."`
 	RoundTrip span    `default:"2ms" help:"For topology: the time added to a round trip between nodes."`
-	Records   []count `default:"10_000,200_000" help:"For bulk: records in the log."`
+	Records   []count `default:"10_000,200_000" help:"For bulk: records in the log. cli uses the last number."`
 	Events    count   `default:"1000" help:"For agent: events in a stream."`
 }
 
@@ -33,7 +33,7 @@ func (c *featuresCommand) Run(ctx context.Context, l *lab) (failures error) {
 	t := tour{c, l}
 	parts := map[string]func(context.Context) error{
 		"profiles": t.profiles, "sizes": t.sizes, "floods": t.floods, "receivers": t.receivers,
-		"topology": t.topology, "bulk": t.bulk,
+		"topology": t.topology, "bulk": t.bulk, "cli": t.cli, "typescript": t.typescript, "agent": t.agent,
 	}
 	for _, name := range c.Parts {
 		err := parts[name](ctx)

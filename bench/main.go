@@ -1,5 +1,5 @@
 // Bench measures ledgerd, alone and beside other stores that can let a key through once. Run it
-// with "go run -C bench . --help"; README.md has the method.
+// with "go run -C bench . --help"; docs/performance.md has the method.
 package main
 
 import (

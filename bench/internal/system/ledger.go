@@ -70,6 +70,11 @@ func (l *Ledger) Dial() (*client.Client, error) {
 	return client.New(client.Config{Addresses: addresses, Token: l.AdminToken})
 }
 
+// Env is the environment of a program that calls the leader as the admin.
+func (l *Ledger) Env() []string {
+	return []string{"LEDGER_ADDR=" + l.First.URL(), "LEDGER_TOKEN=" + l.AdminToken}
+}
+
 // Follower returns a node other than First, or nil if there is none.
 func (l *Ledger) Follower() *localcluster.Node {
 	for _, n := range l.Nodes {

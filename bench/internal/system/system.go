@@ -41,7 +41,7 @@ type Start func(ctx context.Context, dir string) (System, error)
 type MissingError struct{ Program, Install string }
 
 func (e *MissingError) Error() string {
-	return fmt.Sprintf("%s is not on PATH; install it with: %s", e.Program, e.Install)
+	return fmt.Sprintf("%s is not installed; install it with: %s", e.Program, e.Install)
 }
 
 // replicas is the size of every replicated peer.
