@@ -47,7 +47,7 @@ func TestEveryKindOfKeySignsWhatItsPolicyEntryAccepts(t *testing.T) {
 	u := offline(t)
 	for algorithm, profile := range map[string]string{"Ed25519": "agent-guild", "ES256": "jws"} {
 		entry := u.run(0, "envelope", "keygen", "--algorithm", algorithm, algorithm).out
-		did := entry[strings.Index(entry, "did:key:"):]
+		_, did, _ := strings.Cut(entry, "- id:")
 		u.write("policy.yaml", fmt.Sprintf("%sreceivers: [{recipient: %q, profile: %s, purposes: [pay], issuers: [%q]}]", entry, shop, profile, strings.TrimSpace(did)))
 		u.verify(0, u.piping(message("m")).run(0, "envelope", "sign", "--profile", profile, "--key", algorithm,
 			"--caller", "agent://buyer", "--recipient", shop, "--purpose", "pay", "-").out)

@@ -75,11 +75,15 @@ func (r *run) pressCtrlC() {
 	}
 }
 
-func (r *run) endsLeavingNothing(wantExit int) {
-	r.t.Helper()
+func (r *run) readRest() {
 	for r.lines.Scan() {
 		r.printed += r.lines.Text() + "\n"
 	}
+}
+
+func (r *run) endsLeavingNothing(wantExit int) {
+	r.t.Helper()
+	r.readRest()
 	if err := r.cmd.Wait(); r.cmd.ProcessState.ExitCode() != wantExit {
 		r.t.Errorf("%v, want exit %d:\n%s", err, wantExit, r.printed)
 	}
@@ -112,7 +116,7 @@ func TestTheDemoTellsBothStoriesAndExits(t *testing.T) {
 func TestThePrintedLinesWorkInAnotherFolder(t *testing.T) {
 	for _, program := range []string{"sh", "curl"} {
 		if _, err := exec.LookPath(program); err != nil && os.Getenv("LEDGER_TEST_REQUIRE_ALL") == "" {
-			t.Skip("install", program, "to run this test")
+			t.Skipf("install %s to run this test", program)
 		}
 	}
 	r := start(t)
@@ -137,9 +141,11 @@ func TestThePrintedLinesWorkInAnotherFolder(t *testing.T) {
 
 func TestCtrlCInTheMiddleLeavesNothing(t *testing.T) {
 	r := start(t)
-	// The election comes next, which leaves time to interrupt.
 	r.readThrough("payload_mismatch")
 	r.pressCtrlC()
+	if r.readRest(); strings.Contains(r.printed, "Ctrl-C") {
+		t.Skip("the demo reached its end before the signal did")
+	}
 	r.endsLeavingNothing(2)
 	inOrder(t, r.printed, "interrupted")
 }

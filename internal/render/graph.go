@@ -75,7 +75,8 @@ func mermaidText(s string) string {
 			fmt.Fprintf(&out, "#%d;", r)
 		}
 	}
-	return out.String()
+	// It takes any line with "direction LR" in it for that statement, and leaves out what the line drew.
+	return strings.ReplaceAll(out.String(), "direction ", "direction#32;")
 }
 
 // Mermaid writes a lineage as a Mermaid flowchart.

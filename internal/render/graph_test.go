@@ -21,6 +21,7 @@ func TestAnIDStaysTextInEveryForm(t *testing.T) {
 	for _, c := range []struct{ id, name, graphviz, mermaid string }{
 		{"m-é", "m-é", "m-é", "m-é"},
 		{`a"]`, `"a\"]"`, `\"a\\\"]\"`, "#34;a#92;#34;#93;#34;"},
+		{"direction LR", `"direction LR"`, `\"direction LR\"`, "#34;direction#32;LR#34;"},
 		{`\N`, `"\\N"`, `\"\\\\N\"`, "#34;#92;#92;N#34;"},
 		{"<b>&lt;", "<b>&lt;", "<b>&amp;lt;", "#60;b#62;#38;lt#59;"},
 		{"`%%#1;", "`%%#1;", "`%%#1;", "#96;#37;#37;#35;1#59;"},
