@@ -111,6 +111,17 @@ test("a message shows its verdict, labels and marked lineage, and each hop opens
 
   const top = async (id: string) => (await box(page, id).boundingBox())?.y ?? NaN;
   assert.ok((await top("summary")) < (await top("payment")) && (await top("payment")) < (await top("receipt")));
+  const paths = await graph(page)
+    .locator(".arrow")
+    .evaluateAll((all) => all.map((path) => path.getAttribute("d")));
+  for (const path of paths) {
+    const [from = NaN, to = NaN] =
+      /,([\d.]+)L[\d.]+,([\d.]+)$/
+        .exec(path ?? "")
+        ?.slice(1)
+        .map(Number) ?? [];
+    assert.ok(from < to, `an arrow's head does not point down: ${String(path)}`);
+  }
   await box(page, "totals").click();
   await shows(rows(page, "Records"), "declassified pii", "only sums");
 });
@@ -283,6 +294,19 @@ test("a fan of 10,000 is folded, and the fold does not hide that one is labelled
   await shows(rows(page, "Subjects"), "leaf-7777", "secret");
 });
 
+test("a mesh of 10,000 is drawn, and says how much it leaves out", async (t) => {
+  const cell = (n: number) => ({
+    id: `cell-${n}`,
+    parents: n === 0 ? [] : [...new Set([n - 1, n >> 1, Math.floor(n / 7)])].map((parent) => `cell-${parent}`),
+    labels: n % 1000 === 0 ? ["pii"] : [],
+  });
+  await ledger.derive(Array.from({ length: 10_000 }, (_, n) => cell(n)));
+  const page = await open(t, { message: "cell-5000" });
+  await reportTime(t, page);
+  await shows(page.getByRole("note"), "of 10,000 subjects");
+  await shows(page.locator(".lineage"), "5,000 sources", "4,999 affected", "dropped pii");
+});
+
 test("a subject with more records than were read says so, and reads on when asked", async (t) => {
   await ledger.derive(Array.from({ length: 5001 }, () => ({ id: "busy" })));
   await ledger.signed("busy")();
@@ -316,7 +340,7 @@ test("the log follows new records, pauses, pages back and finds old matches", as
 
   await button(page, "Clear").click();
   await shows(newest, "burst-299");
-  await page.getByLabel("Kind", { exact: true }).selectOption("flagged");
+  await page.getByRole("combobox", { name: "Kind", exact: true }).selectOption("flagged");
   await page.getByLabel("Declared label").fill("phishing");
   await page.keyboard.press("Enter");
   await shows(newest, "email", "reported");

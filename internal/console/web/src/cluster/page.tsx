@@ -13,7 +13,10 @@ import { Text } from "../ui/text";
 const pollMs = 2000;
 
 const pollStatus: Task<Status> = async (signal, report) => {
-  for (; ; await sleep(pollMs)) report(await call("AdminService/GetStatus", {}, { signal }));
+  for (;;) {
+    report(await call("AdminService/GetStatus", {}, { signal }));
+    await sleep(pollMs);
+  }
 };
 
 /** One node's view of the cluster. When the node stops answering, its last view is taken down. */
@@ -118,7 +121,7 @@ function NodeRow({ node, answering }: { node: NodeStatus; answering: boolean }) 
       </td>
       {node.reachable ? (
         <>
-          <td class="whole">{node.lag === "0" ? "none" : <span class="chip doubt">{count(node.lag)} behind</span>}</td>
+          <td class="whole">{node.lag === "0" ? "none" : `${count(node.lag)} behind`}</td>
           <td class="whole">{count(node.appliedIndex)}</td>
           <td class="whole id" title={node.stateHash}>
             {node.stateHash.slice(0, 12)}

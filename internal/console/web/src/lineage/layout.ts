@@ -3,7 +3,7 @@ import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Po
 import type { Arrow, Box, Picture } from "./fold";
 
 /** Sizes in CSS pixels. A mark is one line of an arrow's caption. */
-export const boxSize = { width: 248, height: 58 };
+export const boxSize = { width: 256, height: 58 };
 export const markSize = { width: 220, height: 24 };
 
 export interface PlacedBox extends Point {
@@ -24,21 +24,20 @@ export interface Layout {
   arrows: PlacedArrow[];
 }
 
-/** An SVG path from the first point to the last that rounds the corners between. */
+/** An SVG path from the first point to the last that rounds the corners between. It ends straight, to aim the head. */
 function curve(points: Point[]): string {
   return points
     .map(({ x, y }, i) => {
       const next = points[i + 1];
       if (i === 0 || !next) return `${i === 0 ? "M" : "L"}${x},${y}`;
-      const to = i === points.length - 2 ? next : { x: (x + next.x) / 2, y: (y + next.y) / 2 };
-      return `Q${x},${y} ${to.x},${to.y}`;
+      return `Q${x},${y} ${(x + next.x) / 2},${(y + next.y) / 2}`;
     })
     .join("");
 }
 
 export function place(picture: Picture): Layout {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
-  graph.setGraph({ rankdir: "TB", nodesep: 20, edgesep: 16, ranksep: 32, marginx: 20, marginy: 20 });
+  graph.setGraph({ rankdir: "TB", nodesep: 20, edgesep: 16, ranksep: 40, marginx: 20, marginy: 20 });
   // dagre keeps nodes in plain objects, so it gets numbers for names, and never an id like "__proto__".
   const name = (box: Box) => String(picture.boxes.indexOf(box));
   for (const box of picture.boxes) graph.setNode(name(box), { ...boxSize });

@@ -48,7 +48,7 @@ export function tailTask(filters: Filters, until: Moment): Task<Tail> {
     report(tail);
     if (momentText(until)) return;
 
-    for (let pageToken = ""; ; await sleep(followPauseMs)) {
+    for (let pageToken = ""; ;) {
       const request = { ...filters, fromPosition: String(end), follow: true, pageSize: tailRecords, pageToken };
       const page = await call("LedgerService/ListRecords", request, { signal });
       if (page.records.length < tailRecords) {
@@ -60,6 +60,7 @@ export function tailTask(filters: Filters, until: Moment): Task<Tail> {
         tail = await readBack(filters, end, signal);
       }
       report(tail);
+      await sleep(followPauseMs);
     }
   };
 }
