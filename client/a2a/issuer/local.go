@@ -30,7 +30,7 @@ type Request struct {
 }
 
 // nonce is the same whenever one message is signed again for one purpose. So a sender that forgot
-// its first envelope, even across a restart, gets "replayed" and not a second authorization.
+// its first envelope, even across a restart, gets "replayed" for as long as that one is valid.
 func (r *Request) nonce() string {
 	sum := sha256.Sum256(append(r.Digest[:], r.Purpose...))
 	return hex.EncodeToString(sum[:])

@@ -84,21 +84,31 @@ func (s Sender) checkOffer(o offer) error {
 
 // checkRecipient keeps one agent from collecting an envelope that it could spend at another.
 func (s Sender) checkRecipient(recipient string, iface *a2a.AgentInterface) error {
-	here := func(address string) bool { return sameOrigin(address, iface) }
-	pinned := false
-	for endpoint, allowed := range s.Pins {
-		if here(endpoint) && allowed == recipient {
-			return nil
-		}
-		pinned = pinned || here(endpoint)
-	}
+	pin, pinned := s.pinFor(iface)
 	switch {
-	case pinned:
-		return fmt.Errorf("it names the recipient %q, but another is pinned for %q", recipient, iface.URL)
-	case !here(recipient):
+	case pinned && (pin == "" || pin != recipient):
+		return fmt.Errorf("it names the recipient %q, which is not pinned for %q", recipient, iface.URL)
+	case !pinned && !sameOrigin(recipient, iface):
 		return fmt.Errorf("it names the recipient %q, which is not at the origin of %q; if that is right, add it to Pins", recipient, iface.URL)
 	}
 	return nil
+}
+
+// pinFor returns an endpoint's own pin, or else its origin's. An endpoint whose origin has pins only
+// for others counts as pinned, to nobody: agents that share a host must not pass for each other.
+func (s Sender) pinFor(iface *a2a.AgentInterface) (recipient string, pinned bool) {
+	for address, allowed := range s.Pins {
+		address = strings.TrimRight(address, "/")
+		if address == strings.TrimRight(iface.URL, "/") {
+			return allowed, true
+		}
+		if sameOrigin(address, iface) {
+			if pinned = true; strings.Count(address, "/") == len("//") {
+				recipient = allowed
+			}
+		}
+	}
+	return recipient, pinned
 }
 
 func sameOrigin(address string, iface *a2a.AgentInterface) bool {

@@ -2,6 +2,7 @@ package sender
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -48,6 +49,10 @@ func (rt *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body.Close()
 		return nil, err
 	}
+	// @a2a-js/sdk answers a 0.3 REST send with 201, which a2a-go would report as a failure.
+	if resp.StatusCode == http.StatusCreated {
+		resp.StatusCode = http.StatusOK
+	}
 	return resp, nil
 }
 
@@ -59,28 +64,36 @@ func lost(req *http.Request, err error) error {
 	return &outage{cause: err.Error()}
 }
 
+// attach gives every attempt the body of the first. The SDK's later ones differ in their JSON-RPC
+// id, which it does not look for in the answer.
 func (rt *roundTripper) attach(req *http.Request, d *delivery) error {
 	body, err := io.ReadAll(req.Body)
-	if err := errors.Join(err, req.Body.Close()); err != nil {
-		return err
+	if err = errors.Join(err, req.Body.Close()); err == nil && d.body == nil {
+		d.body, err = rt.sign(req.Context(), d, body)
 	}
-	span := findMessage(body, rt.jsonRPC)
-	if span.Empty() {
-		return errors.New("the request holds no message that can be signed")
-	}
-	issued, err := rt.envelopeFor(req.Context(), d, span.In(body))
 	if err != nil {
 		return err
+	}
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(d.body)), nil }
+	req.ContentLength = int64(len(d.body))
+	req.Body, err = req.GetBody()
+	return err
+}
+
+func (rt *roundTripper) sign(ctx context.Context, d *delivery, body []byte) ([]byte, error) {
+	span := findMessage(body, rt.jsonRPC)
+	if span.Empty() {
+		return nil, errors.New("the request holds no message that can be signed")
+	}
+	issued, err := rt.envelopeFor(ctx, d, span.In(body))
+	if err != nil {
+		return nil, err
 	}
 	signed, err := envelope.Attach(span.In(body), rt.metadataKey, issued)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	body = span.Replace(body, signed)
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	req.ContentLength = int64(len(body))
-	req.Body, err = req.GetBody()
-	return err
+	return span.Replace(body, signed), nil
 }
 
 // findMessage locates the Message in a body that the SDK wrote.
@@ -110,9 +123,10 @@ func (rt *roundTripper) judge(req *http.Request, resp *http.Response) error {
 	}
 	failure := readFailure(first)
 	switch {
-	case resp.StatusCode == http.StatusServiceUnavailable:
+	case resp.StatusCode >= http.StatusBadGateway && resp.StatusCode <= http.StatusGatewayTimeout:
+		// A proxy says 502 or 504 for a reply that it lost, so those are outages like 503.
 		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
-		return &outage{cause: fmt.Sprintf("HTTP 503 %q", failure.message), retryAfter: time.Duration(seconds) * time.Second}
+		return &outage{cause: fmt.Sprintf("HTTP %d %q", resp.StatusCode, failure.message), retryAfter: time.Duration(seconds) * time.Second}
 	case failure.refusal != nil:
 		return failure.refusal
 	case resp.StatusCode/100 != 2 || isOnlyError(first):

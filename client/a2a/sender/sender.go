@@ -38,9 +38,9 @@ type Sender struct {
 	Issuer Issuer
 	// Purpose is required. A card may rule it out, but never chooses it.
 	Purpose string
-	// Pins maps the URL of an agent's endpoint (host:port for gRPC) to the one recipient that may be
-	// signed for at that origin. Without a pin, a card's recipient must be a URL of the endpoint's
-	// own origin.
+	// Pins maps an origin, or the exact URL of an endpoint (host:port for gRPC), to the one recipient
+	// that may be signed for there. At an origin with no pins, a card's recipient must be a URL of
+	// that origin.
 	Pins map[string]string
 	// OtherIssuers are acquisition URLs that a card may name although they are not Issuer's, for
 	// receivers that pin several issuers. They are never contacted.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,6 +97,8 @@ func TestARetryResendsTheSameBytes(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case 2:
 			panic(http.ErrAbortHandler)
+		case 3:
+			w.WriteHeader(http.StatusBadGateway)
 		default:
 			echo(w, nth)
 		}
@@ -104,8 +107,8 @@ func TestARetryResendsTheSameBytes(t *testing.T) {
 		t.Fatal(err)
 	}
 	// No two ES256 signatures are alike, so these would differ if the message had been signed again.
-	if seen := agent.seen(); len(seen) != 3 || seen[0] != seen[1] || seen[0] != seen[2] || !strings.Contains(seen[0], uri) {
-		t.Errorf("the agent saw %q; want one signed body three times", seen)
+	if seen := agent.seen(); len(seen) != 4 || len(slices.Compact(slices.Clone(seen))) != 1 || !strings.Contains(seen[0], uri) {
+		t.Errorf("the agent saw %q; want one signed body four times", seen)
 	}
 }
 
@@ -200,6 +203,24 @@ func TestAnAgentGuildCardIsSignedForOnceItIsPinned(t *testing.T) {
 	err := send(t.Context(), s, agent.url, map[string]any{"recipient": "did:key:agent", "purposes": nil, "kind": "intent", "acquisition": guild.url})
 	if err != nil || !strings.Contains(agent.seen()[0], "AgentGuildMachineEnvelope") || len(guild.seen()) != 0 {
 		t.Errorf("got %v; the agent saw %q, and the other issuer %q", err, agent.seen(), guild.seen())
+	}
+}
+
+func TestAgentsThatShareAHostCannotPassForEachOther(t *testing.T) {
+	host, s := newStage(t, echo), buyer
+	for _, rest := range []string{"", "agent://rest"} {
+		s.Pins = map[string]string{host.url + "/a/": "agent://a", host.url + "/b": "agent://b"}
+		if rest != "" {
+			s.Pins[host.url+"/"] = rest
+		}
+		for path, want := range map[string]string{"/a": "agent://a", "/b": "agent://b", "/c": rest, "/a/../c": rest} {
+			for _, named := range []string{"agent://a", "agent://b", "agent://rest", host.url + "/b", ""} {
+				err := send(t.Context(), s, host.url+path, map[string]any{"recipient": named})
+				if allowed := named == want && want != ""; allowed && err != nil || !allowed && !errors.Is(err, sender.ErrUntrustedCard) {
+					t.Errorf("with the pins %v, %s named %q and got %v", s.Pins, path, named, err)
+				}
+			}
+		}
 	}
 }
 

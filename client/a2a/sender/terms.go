@@ -21,7 +21,11 @@ type terms struct {
 
 // A delivery is one message on its way. It travels in the context, from the transport that retries
 // to the binding that sees the bytes, so that every attempt carries the same envelope.
-type delivery struct{ envelope []byte }
+type delivery struct {
+	envelope []byte
+	// body is the signed request, for the HTTP bindings.
+	body []byte
+}
 
 type deliveryKey struct{}
 
