@@ -13,4 +13,8 @@ export default defineConfig({ ignores: ["build", "dist"] }, js.configs.recommend
       { allowForKnownSafeCalls: [{ from: "package", package: "node:test", name: "test" }] },
     ],
   },
+}, {
+  // @a2a-js/sdk declares its transports' options as classes, and means plain objects.
+  files: ["test/**", "interop/**"],
+  rules: { "@typescript-eslint/no-unsafe-class-instance-assignment": "off" },
 });

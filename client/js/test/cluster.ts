@@ -77,7 +77,9 @@ async function kill(child: ChildProcess): Promise<void> {
 }
 
 async function until(what: string, condition: () => Promise<boolean>): Promise<void> {
-  for (const deadline = Date.now() + 60_000; !(await condition()); await sleep(20)) {
+  const deadline = Date.now() + 60_000;
+  while (!(await condition())) {
     assert.ok(Date.now() < deadline, `gave up waiting for ${what}`);
+    await sleep(20);
   }
 }

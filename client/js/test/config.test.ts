@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
+import { generateKeyPairSync } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { configFromEnv, Ledger, remoteIssuer } from "../src/index.js";
+import { configFromEnv, Ledger, localIssuer, remoteIssuer } from "../src/index.js";
 import { listen } from "./listen.js";
 
 test("a token file and an address list are read as people save them", async (t) => {
@@ -27,4 +28,13 @@ test("a configuration that cannot work, or would leak, is refused before any con
   assert.throws(() => new Ledger({ token: "t", addresses: ["ledger.test:7420"] }), /not a URL/);
   assert.throws(() => new Ledger({ token: "t", addresses: ["http://127.ledger.test"] }), /in the clear/);
   assert.throws(() => remoteIssuer({ token: "t", url: "http://issuer.test" }), /in the clear/);
+});
+
+test("a key file is read as people save it, and a damaged one is never quoted", () => {
+  const key = generateKeyPairSync("ed25519").privateKey.export({ format: "jwk" });
+  const text = JSON.stringify(key);
+  assert.equal(localIssuer({ key: `\uFEFF${text}\r\n`, caller: "c" }).id, localIssuer({ key, caller: "c" }).id);
+  for (const bad of [text.slice(0, -1), { ...key, d: undefined }]) {
+    assert.throws(() => localIssuer({ key: bad, caller: "c" }), { message: "the key must be a private JWK on Ed25519 or P-256" });
+  }
 });

@@ -32,10 +32,11 @@ test("a retry resends the same bytes, after a 503 and after a lost reply", async
   const agent = await listen(t, (response, seen) => {
     if (agent.seen.length === 1) response.writeHead(503).end();
     else if (agent.seen.length === 2) response.destroy();
+    else if (agent.seen.length === 3) response.writeHead(502).end();
     else echo(response, seen);
   });
   await send(agent.url);
-  assert.equal(agent.seen.length, 3);
+  assert.equal(agent.seen.length, 4);
   assert.equal(new Set(agent.seen.map(({ body }) => body)).size, 1);
   assert.match(agent.seen[0]?.body ?? "", /envelope:v1":"ey/);
 });
@@ -83,6 +84,19 @@ test("a card that asks for too much gets no envelope, and no issuer hears of it"
 
   await send(agent.url, { pins: { [agent.url]: "did:key:expected" }, otherIssuers: [other.url] }, { recipient: "did:key:expected", acquisition: other.url });
   assert.deepEqual([agent.seen.length, other.seen.length], [1, 0]);
+});
+
+test("agents that share a host cannot pass for each other", async (t) => {
+  const { url } = await listen(t, echo);
+  for (const rest of [undefined, "agent://rest"]) {
+    const pins = { [`${url}/a/`]: "agent://a", [`${url}/b`]: "agent://b", ...(rest && { [url]: rest }) };
+    for (const [path, want] of Object.entries({ "/a": "agent://a", "/b": "agent://b", "/c": rest, "/a/../c": rest })) {
+      for (const recipient of ["agent://a", "agent://b", "agent://rest", `${url}/b`, ""]) {
+        const sent = send(url + path, { pins }, { recipient });
+        await (recipient === want ? sent : assert.rejects(sent, { code: "untrusted_card" }, `${path} named ${recipient}`));
+      }
+    }
+  }
 });
 
 test("neither an envelope nor a credential follows a redirect", async (t) => {

@@ -8,8 +8,8 @@ export interface Willingness {
   /** A card may rule the purpose out, but never chooses it. */
   purpose: string;
   /**
-   * Maps the URL of an agent's endpoint to the one recipient that may be signed for at that origin.
-   * Without a pin, a card's recipient must be a URL of the endpoint's own origin.
+   * Maps an origin, or the exact URL of an endpoint, to the one recipient that may be signed for
+   * there. At an origin with no pins, a card's recipient must be a URL of that origin.
    */
   pins?: Readonly<Record<string, string>>;
   /**
@@ -54,10 +54,13 @@ export function agree(willing: Willingness, card: unknown, endpoint: string): Te
 /** Keeps one agent from collecting an envelope that it could spend at another. */
 function checkRecipient(pins: Readonly<Record<string, string>>, recipient: string, endpoint: string): void {
   const here = (address: string) => origin(address) !== undefined && origin(address) === origin(endpoint);
-  const pinned = Object.entries(pins).flatMap(([address, allowed]) => (here(address) ? [allowed] : []));
-  if (pinned.includes(recipient)) return;
-  if (pinned.length) distrust(`it names the recipient ${quote(recipient)}, but another is pinned for ${quote(endpoint)}`);
-  if (!here(recipient)) {
+  const trimmed = (address: string) => address.replace(/\/+$/, "");
+  const nearby = Object.entries(pins).filter(([address]) => here(address));
+  if (nearby.length) {
+    // Agents that share a host must not pass for each other, so another endpoint's pin never counts.
+    const pin = nearby.find(([address]) => trimmed(address) === trimmed(endpoint)) ?? nearby.find(([address]) => new URL(address).pathname === "/");
+    if (pin?.[1] !== recipient) distrust(`it names the recipient ${quote(recipient)}, which is not pinned for ${quote(endpoint)}`);
+  } else if (!here(recipient)) {
     distrust(`it names the recipient ${quote(recipient)}, which is not at the origin of ${quote(endpoint)}; if that is right, add it to pins`);
   }
 }

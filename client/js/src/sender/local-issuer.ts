@@ -1,6 +1,6 @@
 import { createPrivateKey, sign, type JsonWebKey, type KeyObject } from "node:crypto";
 
-import { asText } from "../json.js";
+import { asText, parseObject, type JsonObject } from "../json.js";
 import { didKey } from "./did-key.js";
 import { canonical, sha256 } from "./digest.js";
 import type { EnvelopeRequest, Issuer } from "./issuer.js";
@@ -8,8 +8,8 @@ import type { EnvelopeRequest, Issuer } from "./issuer.js";
 const defaultLifetimeSeconds = 300;
 
 export interface LocalIssuerOptions {
-  /** A private Ed25519 or P-256 JWK, as `ledgerctl envelope keygen` writes it. */
-  key: Partial<Record<string, unknown>>;
+  /** A private Ed25519 or P-256 JWK, or the text of the file that `ledgerctl envelope keygen` writes. */
+  key: JsonObject | string;
   /** Who the envelopes say is sending. */
   caller: string;
   /** The name under which receivers pin the key. The default is the key's did:key. */
@@ -19,9 +19,11 @@ export interface LocalIssuerOptions {
 type Claims = Omit<EnvelopeRequest, "profile" | "lifetimeSeconds"> & Record<"issuer" | "caller" | "nonce" | "issuedAt" | "validUntil", string>;
 
 /** Signs with a key that this process holds, in either profile. */
-export function localIssuer({ key, caller, id }: LocalIssuerOptions): Issuer & { readonly id: string } {
+export function localIssuer({ key: given, caller, id }: LocalIssuerOptions): Issuer & { readonly id: string } {
+  // This check comes first because the errors of JSON.parse and createPrivateKey quote their input.
+  const key = typeof given === "string" ? parseObject(given.trim()) : given;
+  if ((key.crv !== "Ed25519" && key.crv !== "P-256") || !asText(key.d)) throw new TypeError("the key must be a private JWK on Ed25519 or P-256");
   const secret = createPrivateKey({ key: key as JsonWebKey, format: "jwk" });
-  if (key.crv !== "Ed25519" && key.crv !== "P-256") throw new TypeError("the key must be on Ed25519 or P-256");
   const did = didKey(secret.export({ format: "jwk" }));
   const issuer = id ?? did;
   const kid = asText(key.kid) || (issuer === did ? did : "");
@@ -33,7 +35,7 @@ export function localIssuer({ key, caller, id }: LocalIssuerOptions): Issuer & {
       ...request,
       issuer,
       caller,
-      // Signing one message again gives the same nonce, and so "replayed", not a second authorization.
+      // Signing one message again gives the same nonce, and so "replayed" while the first envelope is valid.
       nonce: sha256(Buffer.from(hexOf(request.payloadDigest), "hex"), request.purpose),
       issuedAt: new Date(now).toISOString(),
       validUntil: new Date(now + lifetimeSeconds * 1000).toISOString(),

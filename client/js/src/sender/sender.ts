@@ -10,6 +10,8 @@ const defaultAttempts = 4;
 const firstPauseMs = 100;
 /** It also caps a receiver's Retry-After. */
 const longestPauseMs = 10_000;
+/** A proxy says 502 or 504 for a reply that it lost. */
+const outages = [502, 503, 504];
 const sendMethods = ["SendMessage", "SendStreamingMessage", "message/send", "message/stream"];
 
 export interface SenderOptions extends Willingness {
@@ -92,10 +94,10 @@ export class Sender {
       try {
         const response = await this.#exchange(url, init);
         const answer = await peek(response);
-        if (response.status !== 503) return { response, answer };
+        if (!outages.includes(response.status)) return { response, answer };
         retryAfterMs = 1000 * Number(response.headers.get("Retry-After")) || 0;
         discard(response);
-        throw new Error(`HTTP 503 ${JSON.stringify(asText(asObject(answer.error ?? answer).message))}`);
+        throw new Error(`HTTP ${response.status} ${JSON.stringify(asText(asObject(answer.error ?? answer).message))}`);
       } catch (cause) {
         if (cause instanceof SendError || init.signal?.aborted) throw cause;
         if (made >= attempts) throw new SendError("unavailable", `the agent is unavailable: ${String(cause)}`, { cause });
