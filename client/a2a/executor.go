@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"github.com/a2aproject/a2a-go/v2/log"
 
 	"github.com/replay-ledger/ledgerd/client"
 	"github.com/replay-ledger/ledgerd/internal/derivation"
@@ -104,13 +105,13 @@ func (t *tracker) begin(ctx context.Context, exec *a2asrv.ExecutorContext) (*der
 				"and in cluster mode use ledgera2a.ContextCodec: %w", a2a.ErrUnauthorized)
 		default:
 			if err := turn.TakeIn(ctx, messageInput(m)); err != nil {
-				return nil, err
+				return nil, unrecorded(ctx, err)
 			}
 		}
 	}
 	for _, task := range exec.RelatedTasks {
 		if err := takeIn(ctx, turn, task); err != nil {
-			return nil, err
+			return nil, unrecorded(ctx, err)
 		}
 	}
 	if task := exec.StoredTask; task != nil {
@@ -120,9 +121,21 @@ func (t *tracker) begin(ctx context.Context, exec *a2asrv.ExecutorContext) (*der
 				turn.Add(nil, false, messageSubject(m))
 			}
 		}
-		return turn, turn.Resume(ctx, string(task.ID))
+		if err := turn.Resume(ctx, string(task.ID)); err != nil {
+			return nil, unrecorded(ctx, err)
+		}
 	}
 	return turn, nil
+}
+
+// unrecorded logs why the ledger failed. The SDK shows an executor's error to the sender, who must
+// not learn where the ledger is.
+func unrecorded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	log.Error(ctx, "cannot record a derivation", err)
+	return fmt.Errorf("the agent cannot use its ledger: %w", a2a.ErrInternalError)
 }
 
 // release records and labels all the events that wait, and passes them on in order.
@@ -134,7 +147,7 @@ func release(ctx context.Context, turn *derivation.Turn, queue <-chan *draft, yi
 			batch, outputs = append(batch, d), append(outputs, d.outputs...)
 		}
 		if err := turn.Record(ctx, outputs...); err != nil {
-			yield(nil, err)
+			yield(nil, unrecorded(ctx, err))
 			return
 		}
 		for _, d := range batch {

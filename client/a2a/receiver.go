@@ -31,7 +31,8 @@ type Config struct {
 	// Purpose, if set, demands this one out of those that the policy allows.
 	Purpose string
 	// RefuseLabels turns away messages that have one of these labels, or whose labels are not fully
-	// known. To gate one tool and not the whole agent, use [Guard].
+	// known. The tasks that a message names count too, so it needs [Receiver.Executor] to record
+	// them. To gate one tool and not the whole agent, use [Guard].
 	RefuseLabels []string
 	// OpenPaths are exact paths, such as "/healthz", that a GET may reach though it is no A2A call.
 	OpenPaths []string

@@ -22,8 +22,9 @@ type Verdict struct {
 	// Position is that of the ledger's record.
 	Position uint64
 
-	// Labels are the message's effective labels. Incomplete says that some may be missing, and
-	// Ambiguous that they are united with those of another message with the same id.
+	// Labels are the message's effective labels, and with RefuseLabels those of the tasks that it
+	// names. Incomplete says that some may be missing, and Ambiguous that they are united with those
+	// of another message with the same id.
 	Labels                []string
 	Incomplete, Ambiguous bool
 }

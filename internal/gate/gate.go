@@ -71,6 +71,9 @@ type Gate struct {
 // ends. The agent need not be up yet.
 func New(ctx context.Context, config Config) (*Gate, error) {
 	config.UpstreamTimeout = cmp.Or(config.UpstreamTimeout, defaultUpstreamTimeout)
+	if config.UpstreamTimeout < 0 {
+		return nil, fmt.Errorf("the upstream timeout is %s, and must be positive", config.UpstreamTimeout)
+	}
 	origin, err := parseURL("the upstream", config.Upstream)
 	if err != nil {
 		return nil, err
@@ -87,7 +90,7 @@ func New(ctx context.Context, config Config) (*Gate, error) {
 	g.receiver, err = inbound.New(ctx, inbound.Config{
 		Ledger: config.Ledger, Recipient: config.Recipient, Purpose: config.Purpose,
 		RefuseLabels: config.RefuseLabels, OpenPaths: config.OpenPaths, Required: config.Required,
-		Observe: config.Observe, Logger: config.Logger, NoPush: g.noPush(), Offer: g.offer.Load,
+		Observe: config.Observe, Logger: config.Logger, RecallTasks: true, NoPush: g.noPush(), Offer: g.offer.Load,
 	})
 	if err != nil {
 		return nil, err
@@ -120,6 +123,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	body := &meter{ReadCloser: req.Body, held: &g.held, refused: g.calls.Add(1) > callsInFlight}
 	defer body.release()
 	out := pacedWriter{w, http.NewResponseController(w)}
+	defer out.extend() // for the end of a stream that has been quiet
 	req, call := g.read(out, req, body)
 	if body.refused {
 		call.Refuse(out, g.receiver.Note(req.Context(), call, inbound.Outage("busy", "the gate is at its limit; send the same request again later")))

@@ -26,8 +26,10 @@ type turn struct {
 	memory *memory
 	// inputID is the message that began the turn, or "" if a task is only being read.
 	inputID string
-	// joined has the tasks whose inputs have been taken in.
+	// joined has the messages that were taken from the gate's memory.
 	joined map[string]bool
+	// recalled is set once the ledger has been asked about the task that is being read.
+	recalled bool
 
 	// These wait for the next round trip to the ledger.
 	items   []*object
@@ -39,29 +41,20 @@ func (l *labeller) newTurn(inputID string) *turn {
 	return &turn{Turn: l.receiver.NewTurn(), memory: l.memory, inputID: inputID, joined: map[string]bool{}}
 }
 
-// begin takes in a message and the tasks that it names, whose labels it adds to the verdict.
+// begin starts the turn of a message that was let through.
 func (l *labeller) begin(ctx context.Context, call *inbound.Call, v *inbound.Verdict) *inbound.Refusal {
 	m := &call.Message
 	l.sent = l.newTurn(m.ID)
 	l.sent.Add(v.Labels, v.Incomplete, derivation.Subject{MessageID: m.ID})
-	tasks := m.References
-	if m.TaskID != "" {
-		tasks = append(slices.Clip(tasks), m.TaskID)
-	}
-	if len(tasks) == 0 {
+	if m.TaskID == "" {
 		return nil
 	}
-	if err := l.sent.Recall(ctx, tasks...); err != nil {
-		return l.receiver.Note(ctx, call, l.receiver.LedgerOutage(ctx, err))
-	}
-	if refusal := l.receiver.JudgeLabels(ctx, call, v, l.sent.Turn); refusal != nil || m.TaskID == "" {
-		return refusal
-	}
 	// The task is labelled before the agent has the message, since the reply may never come.
-	l.sent.join(m.TaskID)
+	l.sent.join(l.memory.inputsOf(m.TaskID, ""))
 	if err := l.sent.Resume(ctx, m.TaskID); err != nil {
 		return l.receiver.Note(ctx, call, l.receiver.LedgerOutage(ctx, err))
 	}
+	l.memory.inputsOf(m.TaskID, m.ID) // whoever sees this will find the labels in the ledger
 	return nil
 }
 
@@ -101,30 +94,33 @@ func (l *labeller) turnOf(item *object) *turn {
 	return l.read[item.taskID]
 }
 
-// join makes parents of the messages that the gate has seen go into a task. It reports whether
-// there were any.
-func (t *turn) join(taskID string) bool {
-	t.joined[taskID] = true
-	inputs := t.memory.inputsOf(taskID, t.inputID)
+// join makes parents of a task's input messages, and reports whether any was new to the turn.
+func (t *turn) join(inputs []string) (news bool) {
 	for _, id := range inputs {
-		t.Add(nil, false, derivation.Subject{MessageID: id})
+		if id != t.inputID && !t.joined[id] {
+			t.joined[id], news = true, true
+			t.Add(nil, false, derivation.Subject{MessageID: id})
+		}
 	}
-	return len(inputs) > 0
+	return news
 }
 
 func (t *turn) flush(ctx context.Context) error {
 	defer func() { t.items, t.objects, t.outputs = nil, nil, nil }()
+	if err := t.takeIn(ctx); err != nil {
+		return err
+	}
 	for _, item := range t.items {
-		if err := t.takeIn(ctx, item); err != nil {
-			return err
-		}
 		t.plan(item, item)
 	}
 	if err := t.Record(ctx, t.outputs...); err != nil {
 		return err
 	}
 	for i, o := range t.objects {
-		if o.labels = t.outputs[i].Labels; o.taskID != "" && (o.kind == message || o.kind == artifact) && !o.appends {
+		o.labels = t.outputs[i].Labels
+		// A task may be read before the turn that knows its labels has recorded them.
+		guessed := t.inputID == "" && slices.Contains(o.labels, taint.Unreadable)
+		if o.taskID != "" && (o.kind == message || o.kind == artifact) && !o.appends && !guessed {
 			t.memory.remember(o)
 		}
 	}
@@ -134,26 +130,33 @@ func (t *turn) flush(ctx context.Context) error {
 // isInput reports whether an object is a sender's message in the history of a task.
 func isInput(o, item *object) bool { return item.kind == task && o.kind == message && o.fromUser }
 
-// takeIn finds the inputs of an item's task: in its history, in the gate's memory and in the ledger.
-func (t *turn) takeIn(ctx context.Context, item *object) error {
-	hasInputs := false
-	for _, o := range item.inner {
-		if isInput(o, item) {
-			hasInputs = true
-			t.Add(o.own.Sorted(), false, derivation.Subject{MessageID: o.id})
+// takeIn finds the inputs of the items' tasks: in their history, in the gate's memory and in the
+// ledger. Another message may go into a task while its events are streaming. If it came through
+// this gate, the memory tells. For other gates' sake, a reader asks before all but a further chunk.
+func (t *turn) takeIn(ctx context.Context) error {
+	var stale []string
+	hasHistory := false
+	for _, item := range t.items {
+		for _, o := range item.inner {
+			if isInput(o, item) {
+				hasHistory = true
+				t.Add(o.own.Sorted(), false, derivation.Subject{MessageID: o.id})
+			}
+		}
+		news := item.taskID != "" && t.join(t.memory.inputsOf(item.taskID, t.inputID))
+		if (news || t.inputID == "" && (!item.appends || !t.recalled)) && !slices.Contains(stale, item.taskID) {
+			stale = append(stale, item.taskID)
 		}
 	}
-	if t.joined[item.taskID] || t.inputID != "" && item.taskID == "" {
+	if stale == nil {
 		return nil
 	}
-	if hasInputs = t.join(item.taskID) || hasInputs; t.inputID != "" {
-		return nil
-	}
-	if !hasInputs {
+	if t.inputID == "" && !t.recalled && !hasHistory && len(t.joined) == 0 {
 		// The task's later turns will taint these outputs too, which is better than missing a late flag.
-		t.Add(nil, false, derivation.Subject{TaskID: item.taskID})
+		t.Add(nil, false, derivation.Subject{TaskID: stale[0]})
 	}
-	return t.Recall(ctx, item.taskID)
+	t.recalled = true
+	return t.Recall(ctx, stale...)
 }
 
 // plan queues the outputs in an object, and returns all the labels that are found there.

@@ -71,12 +71,20 @@ type Call struct {
 // Message is what a request says of its Message.
 type Message struct {
 	ID string
-	// TaskID is the task that it continues, and References the tasks that it points to.
-	TaskID     string
-	References []string
+	// TaskID is the task that it continues.
+	TaskID string
 
-	text   []byte
-	labels wire.Labels
+	references []string
+	text       []byte
+	labels     wire.Labels
+}
+
+// tasks lists the ids of all the tasks that the message names.
+func (m *Message) tasks() []string {
+	if m.TaskID == "" {
+		return m.references
+	}
+	return append([]string{m.TaskID}, m.references...)
 }
 
 // Spends reports whether judging the call may spend an envelope.

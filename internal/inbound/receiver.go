@@ -37,6 +37,8 @@ type Config struct {
 	Required     bool
 	Observe      bool
 	Logger       *slog.Logger
+	// RecallTasks is for a caller that cannot see the agent's tasks. Verdicts then have their labels too.
+	RecallTasks bool
 	// NoPush refuses every call that asks for push notifications.
 	NoPush bool
 	// Offer, if set, returns what the agent's card says, or nil if that is not known.
@@ -61,6 +63,11 @@ func New(ctx context.Context, config Config) (*Receiver, error) {
 	for _, label := range config.RefuseLabels {
 		if err := taint.CheckName(label); err != nil {
 			return nil, err
+		}
+	}
+	for _, path := range config.OpenPaths {
+		if !strings.HasPrefix(path, "/") {
+			return nil, fmt.Errorf("the open path %q must start with a slash", path)
 		}
 	}
 	config.Logger = cmp.Or(config.Logger, slog.Default()).With("recipient", config.Recipient)
@@ -179,7 +186,10 @@ func (r *Receiver) authorize(ctx context.Context, c *Call, v *Verdict) (activate
 		Labels: answer.Labels, Incomplete: answer.Incomplete, Ambiguous: answer.Ambiguous,
 	}
 	r.count(answer.Outcome)
-	return answer.ActivatedExtension, r.checkLabels(v, v.Labels, v.Incomplete)
+	if refusal = r.recallTasks(ctx, &c.Message, v); refusal == nil {
+		refusal = r.checkLabels(v, v.Incomplete)
+	}
+	return answer.ActivatedExtension, refusal
 }
 
 // precheck finds the refusals that need not cost the sender its envelope. Observe mode skips them:
@@ -195,14 +205,14 @@ func (r *Receiver) precheck(c *Call, v *Verdict) *Refusal {
 			}
 		}
 	}
-	return r.checkLabels(v, v.Labels, false)
+	return r.checkLabels(v, false)
 }
 
-func (r *Receiver) checkLabels(v *Verdict, labels []string, incomplete bool) *Refusal {
+func (r *Receiver) checkLabels(v *Verdict, incomplete bool) *Refusal {
 	if len(r.config.RefuseLabels) == 0 {
 		return nil
 	}
-	found := derivation.Tainted(labels, incomplete, r.config.RefuseLabels)
+	found := derivation.Tainted(v.Labels, incomplete, r.config.RefuseLabels)
 	if len(found) == 0 {
 		return nil
 	}
@@ -210,13 +220,19 @@ func (r *Receiver) checkLabels(v *Verdict, labels []string, incomplete bool) *Re
 	return refusal.After(v)
 }
 
-// JudgeLabels gives a verdict the labels of a turn that has taken in more than the message, and
-// decides the call again.
-func (r *Receiver) JudgeLabels(ctx context.Context, c *Call, v *Verdict, turn *derivation.Turn) *Refusal {
-	v.Labels, v.Incomplete = turn.Labels()
-	if refusal := r.checkLabels(v, v.Labels, v.Incomplete); refusal != nil {
-		return r.enforce(ctx, c, refusal)
+// recallTasks adds to a verdict the labels of the tasks that its message continues or points to.
+// That writes a record, so it comes after the envelope has been checked.
+func (r *Receiver) recallTasks(ctx context.Context, m *Message, v *Verdict) *Refusal {
+	tasks := m.tasks()
+	if len(tasks) == 0 || !r.config.RecallTasks && len(r.config.RefuseLabels) == 0 {
+		return nil
 	}
+	turn := r.NewTurn()
+	turn.Add(v.Labels, v.Incomplete)
+	if err := turn.Recall(context.WithoutCancel(ctx), tasks...); err != nil {
+		return r.LedgerOutage(ctx, err).After(v)
+	}
+	v.Labels, v.Incomplete = turn.Labels()
 	return nil
 }
 
@@ -229,6 +245,7 @@ func (r *Receiver) observe(ctx context.Context, c *Call, v *Verdict, refusal *Re
 	turn := r.NewTurn()
 	if turn.TakeIn(ctx, derivation.Input{Subject: derivation.Subject{MessageID: c.Message.ID}, Labels: v.Labels}) == nil {
 		v.Labels, v.Incomplete = turn.Labels()
+		r.recallTasks(ctx, &c.Message, v) //nolint:errcheck // observe mode forgives the ledger
 	}
 }
 

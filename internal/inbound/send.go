@@ -94,7 +94,7 @@ func (p *parser) message(m *Message) {
 			p.hasRole = role == "ROLE_USER" || role == "ROLE_AGENT" || role == "user" || role == "agent"
 		case "referenceTaskIds":
 			for ok := p.enter("referenceTaskIds", '['); ok && p.More(); {
-				m.References = append(m.References, p.text("each of referenceTaskIds"))
+				m.references = append(m.references, p.text("each of referenceTaskIds"))
 			}
 		case "parts", "content":
 			p.hasParts, p.hasContent = p.hasParts || name[0] == 'p', p.hasContent || name[0] == 'c'
@@ -151,13 +151,14 @@ func (p *parser) checkSend(c *Call) *Refusal {
 	m := &c.Message
 	is03 := c.Version == Version03
 	partsName := "parts"
-	if is03 && c.Binding != JSONRPC {
+	// The .proto files of 0.3 differ on the name, and a gRPC server knows only that of its own.
+	if is03 && (c.Binding == REST || c.Binding == GRPC && p.hasContent) {
 		partsName = "content"
 	}
 	switch {
 	case len(m.text) > limit.MessageBytes:
 		return tooLarge(&limit.Error{What: "the message", Max: limit.MessageBytes, Unit: "bytes"})
-	case len(m.References) >= limit.Parents:
+	case len(m.references) >= limit.Parents:
 		return tooLarge(&limit.Error{What: "referenceTaskIds", Max: limit.Parents - 1, Unit: "tasks"})
 	case p.misshapen != nil:
 		return p.misshapen
@@ -168,11 +169,7 @@ func (p *parser) checkSend(c *Call) *Refusal {
 	case is03 && (p.file1 || c.Binding == JSONRPC && p.kindless), !is03 && p.file03:
 		return malformed("the message's parts do not have the form of A2A %s", c.Version)
 	}
-	ids := append([]string{m.ID}, m.References...)
-	if m.TaskID != "" {
-		ids = append(ids, m.TaskID)
-	}
-	for _, id := range ids {
+	for _, id := range append([]string{m.ID}, m.tasks()...) {
 		if err := limit.Name("the id of a message or task", id); err != nil {
 			return malformed("%v", err)
 		}
