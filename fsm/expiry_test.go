@@ -17,6 +17,9 @@ func heapBytes() int64 {
 }
 
 func TestAMillionKeysThatExpireInOneSecondGoInBoundedStepsAndFreeTheirRoom(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a million keys are slow under the race detector; leave out -short")
+	}
 	const keys, perEntry = 1_000_000, 1000
 	// A real disk, so that files do not count as heap.
 	options := optionsOn(vfs.Default)

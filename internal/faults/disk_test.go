@@ -41,6 +41,23 @@ func TestEveryAnsweredCallSurvivesAPowerLossOnAllNodes(t *testing.T) {
 	})
 }
 
+func TestNothingIsAuthorizedUntilAMajorityHasSyncedIt(t *testing.T) {
+	s := newScene(t, 3, usualLog)
+	for _, leaderSyncs := range []bool{true, false} {
+		head, slow := s.roles()
+		if !leaderSyncs {
+			slow[0] = head
+		}
+		message, attempt := s.newMessage(time.Hour), newAttempt()
+		s.must(setAll(s.ctx, slow, func(f *inject.Settings) { f.HoldSyncs = true }))
+		if v, err := head.spend(s.ctx, message, attempt); err == nil {
+			t.Errorf("%s answered %+v while %v could not sync", head, v, slow)
+		}
+		s.settle()
+		s.expectAttempt(head, message, attempt, authorized)
+	}
+}
+
 func TestANodeThatDiesWhileItInstallsASnapshotReachesItsPeersState(t *testing.T) {
 	s := newScene(t, 3, usualLog)
 	message, victim := s.spent(s.members()[0], time.Hour), s.members()[2]
@@ -64,7 +81,7 @@ func TestANodeThatDiesWhileItInstallsASnapshotReachesItsPeersState(t *testing.T)
 }
 
 func TestDamagedFilesYieldNoWrongAnswer(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	// Some damage falls where nothing is kept, and shows nothing.
 	for seed := range uint64(5) {
 		report, err := Damage(t.Context(), Options{Binary: nodeBinary, Dir: t.TempDir(), Seed: seed, Faults: 3, EpisodesPerSecond: 20, Logf: t.Logf})

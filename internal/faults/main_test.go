@@ -27,6 +27,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// parallel begins every test of this package. None is short.
+func parallel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this runs real processes; leave out -short")
+	}
+	t.Parallel()
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

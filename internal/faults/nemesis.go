@@ -36,6 +36,7 @@ var allFaults = []fault{
 	{name: "crash at a file operation", inject: (*nemesis).crash},
 	{name: "power loss", inject: (*nemesis).losePower},
 	{name: "power loss on all", inject: (*nemesis).loseAllPower},
+	{name: "slow syncs and power loss on all", inject: (*nemesis).loseAllPowerMidSync},
 	{name: "pause", inject: (*nemesis).pause},
 	{name: "partition", inject: (*nemesis).partition},
 	{name: "one-way partition", inject: (*nemesis).cutOneWay},
@@ -121,6 +122,16 @@ func (*nemesis) losePower(ctx context.Context, victim *node) error { return powe
 
 func (m *nemesis) loseAllPower(ctx context.Context, _ *node) error {
 	return powerOff(ctx, m.members()...)
+}
+
+// loseAllPowerMidSync leaves only a minority able to sync, so whatever is answered meanwhile may be lost.
+func (m *nemesis) loseAllPowerMidSync(ctx context.Context, victim *node) error {
+	slow := append(without(m.members(), victim)[:len(m.members())/2], victim)
+	if err := setAll(ctx, slow, func(s *inject.Settings) { s.HoldSyncs = true }); err != nil {
+		return err
+	}
+	sleep(ctx, m.between(100*time.Millisecond, 500*time.Millisecond))
+	return m.loseAllPower(ctx, victim)
 }
 
 func (*nemesis) pause(_ context.Context, victim *node) error {

@@ -7,7 +7,7 @@ import (
 )
 
 func TestEveryPlantedBugStillAppliesAndCompiles(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	for _, b := range plantedBugs {
 		overlay, err := b.writeOverlay(t.TempDir())
 		must(t, err)

@@ -7,9 +7,10 @@ import (
 )
 
 func TestRandomFaultsBreakNoPromise(t *testing.T) {
+	parallel(t)
 	for _, nodes := range []int{3, 5} {
 		t.Run(fmt.Sprint(nodes, " nodes"), func(t *testing.T) {
-			t.Parallel()
+			parallel(t)
 			seed := rand.Uint64()
 			t.Logf("again: go run ./internal/faults/faultrun run --nodes %d --seed %d", nodes, seed)
 			report, err := Run(t.Context(), Options{

@@ -30,7 +30,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, nodes int, retainLogBytes func() int64) *scene {
-	t.Parallel()
+	parallel(t)
 	s := &scene{t: t, ctx: t.Context(), dir: t.TempDir()}
 	var err error
 	s.cluster, err = startCluster(s.ctx, nodeBinary, s.dir, nodes, retainLogBytes)

@@ -18,15 +18,24 @@ import (
 func TestALeaderThatWasPausedAndDeposedGivesNoStaleAnswer(t *testing.T) {
 	s := newScene(t, 3, usualLog)
 	head, followers := s.roles()
+	var calls sync.WaitGroup
+	askMany := func(message ticket) {
+		for range 16 {
+			s.askAboutSpent(&calls, head, message)
+		}
+	}
+	// These leave connections open, so that the next calls race with its finding that its lease has run out.
+	earlier := s.spent(head, time.Hour)
+	head.pause()
+	askMany(earlier)
+	head.resume()
+	calls.Wait()
+
 	// Cut off as well, it cannot learn of its successor when it wakes.
 	s.must(s.isolate(s.ctx, head))
 	head.pause()
 	message := s.spent(followers[0], time.Hour)
-
-	var calls sync.WaitGroup
-	for range 4 {
-		s.askAboutSpent(&calls, head, message)
-	}
+	askMany(message)
 	head.resume()
 	calls.Wait()
 
@@ -80,7 +89,7 @@ func TestAFollowerThatLagsWaitsBeforeItReads(t *testing.T) {
 }
 
 func TestNoCallInFlightOnAFollowerOutlivesItsKeyOrToken(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	t.Run("key", func(t *testing.T) {
 		s := newScene(t, 3, usualLog)
 		_, followers := s.roles()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -201,6 +202,9 @@ func (f *file) Write(p []byte) (n int, err error) {
 }
 
 func (f *file) Sync() error {
+	for f.disk.world.Settings().HoldSyncs {
+		time.Sleep(pollEvery)
+	}
 	return f.disk.change("sync", f.path, func() error {
 		f.synced = f.written
 		return nil

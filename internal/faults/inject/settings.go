@@ -28,15 +28,17 @@ type Settings struct {
 	// bytes in that direction are held up, and arrive late once the address is taken off the list.
 	HoldSent, HoldReceived []string
 
-	// LowDisk reports next to no free space. FullDisk also fails every write to the state.
+	// LowDisk reports next to no free space. FullDisk also fails every write.
 	LowDisk, FullDisk bool
+	// HoldSyncs keeps every sync of a file waiting.
+	HoldSyncs bool
 	// PowerOff cuts the power now.
 	PowerOff bool
 	Crash    Crash
 }
 
-// Crash ends the process just before its Nth change to the state's files. The count begins at the
-// first change whose description, such as "rename /data/state.next", contains From.
+// Crash ends the process just before its Nth change to the files of its state and its Raft log. The
+// count begins at the first change whose description, such as "rename /data/state.next", contains From.
 type Crash struct {
 	Nth  int
 	From string
