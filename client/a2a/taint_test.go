@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
@@ -88,7 +89,11 @@ func TestLabelsUniteAcrossTurnsWithOrWithoutALedger(t *testing.T) {
 			want(t, "the second artifact", labelsIn(task.Artifacts[1].Metadata), all)
 			want(t, "the status message", labelsIn(task.Status.Message.Metadata), all)
 			want(t, "the task", labelsIn(task.Metadata), all)
-			task, err := agent.CancelTask(t.Context(), &a2a.CancelTaskRequest{ID: task.ID})
+			// The SDK cannot cancel a task until its last execution has wound down.
+			cancel, err := &a2a.CancelTaskRequest{ID: task.ID}, a2a.ErrTaskNotCancelable
+			for deadline := time.Now().Add(time.Minute); err != nil && time.Now().Before(deadline); {
+				task, err = agent.CancelTask(t.Context(), cancel)
+			}
 			it.Must(t, err)
 			want(t, "the cancelled task", labelsIn(task.Metadata), all)
 		})

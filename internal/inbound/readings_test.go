@@ -142,11 +142,14 @@ func TestCallsWithoutAMessagePass(t *testing.T) {
 			it.Call(agent.URL, "GetTask", `{"id":"`+id+`"}`),
 			{Method: http.MethodGet, URL: agent.URL + "/rest/tasks/" + id + "?historyLength=1", Header: v1},
 			{Method: http.MethodGet, URL: agent.URL + "/rest03/v1/tasks/" + id},
-			{Method: http.MethodPost, URL: agent.URL + "/rest/tasks/" + id + ":cancel", Header: v1},
 		} {
 			if got := taskOf(req.Do(t).Want(t, "ok")); got != id {
 				t.Errorf("%s returned the task %q", req.URL, got)
 			}
+		}
+		cancel := it.Request{Method: http.MethodPost, URL: agent.URL + "/rest/tasks/absent:cancel", Header: v1}
+		if reply := cancel.Do(t).Want(t, "HTTP 404"); !strings.Contains(reply.Body, "TASK_NOT_FOUND") {
+			t.Errorf("cancelling gave %s", reply.Body)
 		}
 	})
 }
