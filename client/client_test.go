@@ -73,7 +73,7 @@ func TestALostReplyIsNotTakenForAReplay(t *testing.T) {
 			through.ServeHTTP(httptest.NewRecorder(), r)
 			w.Header().Set("Content-Length", "100")
 			w.Header().Set("Content-Type", "application/proto")
-			io.WriteString(w, "\n")
+			_, _ = io.WriteString(w, "\n")
 			w.(http.Flusher).Flush()
 			panic(http.ErrAbortHandler)
 		}

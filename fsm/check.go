@@ -18,7 +18,7 @@ const scrubStepBytes = 8 << 20
 // Scrub reads every stored byte, so that Pebble checks its checksums and reports damage to
 // Options.Fail.
 func (m *Machine) Scrub(ctx context.Context) error {
-	for from := []byte{}; from != nil; {
+	for from := []byte(nil); ; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -26,14 +26,13 @@ func (m *Machine) Scrub(ctx context.Context) error {
 			from, err = scrubStep(st.db, from)
 			return err
 		})
-		if err != nil {
+		if err != nil || from == nil {
 			return err
 		}
 	}
-	return nil
 }
 
-// scrubStep returns the key to go on from, or nil at the end.
+// scrubStep starts at the beginning if from is nil. It returns the key to go on from, or nil at the end.
 func scrubStep(db pebble.Reader, from []byte) (next []byte, err error) {
 	read := 0
 	err = store.Scan(db, from, nil, func(key, value []byte) (bool, error) {

@@ -33,7 +33,7 @@ func (propagator) Before(ctx context.Context, req *a2aclient.Request) (context.C
 func (propagator) After(ctx context.Context, resp *a2aclient.Response) error {
 	turn := turnFrom(ctx)
 	if turn == nil || resp.Err != nil {
-		return nil
+		return nil //nolint:nilerr // the SDK hands the call's own error to the caller
 	}
 	switch reply := resp.Payload.(type) {
 	case a2a.Event:

@@ -126,7 +126,7 @@ func (m *nemesis) loseAllPower(ctx context.Context, _ *node) error {
 
 // loseAllPowerMidSync leaves only a minority able to sync, so whatever is answered meanwhile may be lost.
 func (m *nemesis) loseAllPowerMidSync(ctx context.Context, victim *node) error {
-	slow := append(without(m.members(), victim)[:len(m.members())/2], victim)
+	slow := append([]*node{victim}, without(m.members(), victim)[:len(m.members())/2]...)
 	if err := setAll(ctx, slow, func(s *inject.Settings) { s.HoldSyncs = true }); err != nil {
 		return err
 	}

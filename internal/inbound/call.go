@@ -27,8 +27,9 @@ const (
 	Send
 	// ReadTasks gets, lists, cancels or subscribes to tasks, so its answer holds the agent's outputs.
 	ReadTasks
-	// ReadCard asks for the Agent Card, and ReadExtendedCard for the extended one.
+	// ReadCard asks for the Agent Card.
 	ReadCard
+	// ReadExtendedCard asks for the card that only authenticated callers see.
 	ReadExtendedCard
 	// ConfigurePush sets, reads or deletes a task's push notification settings.
 	ConfigurePush

@@ -98,8 +98,9 @@ func (p *parser) message(m *Message) {
 			}
 		case "parts", "content":
 			p.hasParts, p.hasContent = p.hasParts || name[0] == 'p', p.hasContent || name[0] == 'c'
-			for ok := p.enter("parts", '['); ok && p.More(); p.parts++ {
+			for ok := p.enter("parts", '['); ok && p.More(); {
 				p.part(m)
+				p.parts++
 			}
 		default:
 			p.signedMember(m, name, messageNames)

@@ -26,6 +26,9 @@ func hidden(r rune) bool {
 
 // escape spells hidden characters as JSON does, but for those in keep.
 func escape(s, keep string) string {
+	if !strings.ContainsFunc(s, hidden) {
+		return s
+	}
 	var out strings.Builder
 	for _, r := range s {
 		if !hidden(r) || strings.ContainsRune(keep, r) {
