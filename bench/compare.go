@@ -116,8 +116,8 @@ func (c *comparison) prepare(ctx context.Context, name string) (system.Start, er
 }
 
 // cells lists the work for one system.
-func (c *compareCommand) cells(name string) (cells []report.Cell) {
-	for _, workload := range c.Workloads {
+func (cmd *compareCommand) cells(name string) (cells []report.Cell) {
+	for _, workload := range cmd.Workloads {
 		verifiers, callerCounts := []string{""}, []count{1, 64, 512}
 		switch {
 		case workload == report.ConsumeJSON && name != report.Ledgerd && name != report.Etcd:
@@ -127,14 +127,14 @@ func (c *compareCommand) cells(name string) (cells []report.Cell) {
 		case workload == report.Authorize && name == report.Ledgerd:
 			verifiers = []string{report.Ours}
 		case workload == report.Authorize:
-			verifiers = c.Verifiers
+			verifiers = cmd.Verifiers
 		}
-		for _, callers := range orDefault(c.Callers, callerCounts) {
+		for _, callers := range orDefault(cmd.Callers, callerCounts) {
 			clientCounts := []count{1}
 			if workload == report.Consume && callers == 512 {
 				clientCounts = []count{1, 64}
 			}
-			for _, clients := range orDefault(c.Clients, clientCounts) {
+			for _, clients := range orDefault(cmd.Clients, clientCounts) {
 				for _, verifier := range verifiers {
 					cell := report.Cell{System: name, Workload: workload, Verifier: verifier, Callers: int(callers), Clients: int(clients)}
 					if clients <= callers && !slices.Contains(cells, cell) {

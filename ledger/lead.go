@@ -107,15 +107,15 @@ func (n *Node) tendMember(reign *reign, member fsm.Member, report *Report) error
 			return err
 		}
 	}
-	id, address := raft.ServerID(member.ID), peer.RaftAddress(member.ID, report.RaftAddress)
+	// Raft keeps the address that a node joined with, since changing it races with replication.
+	// The transport dials by id.
 	server, present := n.configuration().find(member.ID)
 	switch {
-	case !present || server.Address != address:
-		// For a voter this changes only the address.
-		return n.raft.AddNonvoter(id, address, 0, submitTimeout).Error()
+	case !present:
+		return n.raft.AddNonvoter(raft.ServerID(member.ID), peer.RaftAddress(member.ID, report.RaftAddress), 0, submitTimeout).Error()
 	case server.Suffrage != raft.Voter && n.whyNotVoting(report) == "":
 		slog.Info("promoting a node to voter", "node", member.ID)
-		return n.raft.AddVoter(id, address, 0, submitTimeout).Error()
+		return n.raft.AddVoter(server.ID, server.Address, 0, submitTimeout).Error()
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ type peers struct {
 
 type contact struct {
 	client *peer.Client
-	// address is where the peer last said it was. It outranks the configuration, which cannot
+	// address is where the peer last said it was. It outranks the list of members, which cannot
 	// change until a quorum has found each other.
 	address string
 	heard   time.Time
@@ -149,10 +149,11 @@ func (n *Node) addressOf(id string) (address string) {
 	if n.peers.with(id, func(c *contact) { address = c.address }); address != "" {
 		return address
 	}
-	if server, ok := n.configuration().find(id); ok {
-		_, address = peer.SplitRaftAddress(server.Address)
-		return address
+	if member, _ := n.machine.Admin().Member(id); member.RaftAddress != "" {
+		return member.RaftAddress
 	}
-	member, _ := n.machine.Admin().Member(id)
-	return member.RaftAddress
+	// After a crash the state may be behind the log.
+	server, _ := n.configuration().find(id)
+	_, address = peer.SplitRaftAddress(server.Address)
+	return address
 }

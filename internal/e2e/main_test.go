@@ -73,7 +73,10 @@ func startCluster(t *testing.T, nodes int, args ...string) *cluster {
 func (c *cluster) close() {
 	c.Close()
 	for _, n := range c.Nodes {
-		if log := n.Log(); c.t.Failed() || strings.Contains(log, "DATA RACE") {
+		log := n.Log()
+		if _, race, raced := strings.Cut(log, "DATA RACE"); raced {
+			c.t.Errorf("%s had a data race:%s", n.Dir, race)
+		} else if c.t.Failed() {
 			c.t.Errorf("the log of %s ends:\n%s", n.Dir, log[max(0, len(log)-6000):])
 		}
 	}

@@ -58,6 +58,9 @@ type operator struct {
 }
 
 func TestEveryProcedureOfTheRunbook(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a minute")
+	}
 	o := operator{page: readPage(t, "runbook.md")}
 	o.write("systemctl", "#!/bin/sh\nexec curl -fsS \"$SYSTEMD/$1\"")
 	o.write("runuser", "#!/bin/sh\nshift 3\nexec \"$@\"")

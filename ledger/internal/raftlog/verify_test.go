@@ -56,6 +56,9 @@ func harmed(t *testing.T, dir, path string, contents []byte, what string) (refus
 }
 
 func TestAFlippedBitIsRefusedOrHarmless(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it opens the store hundreds of times")
+	}
 	dir, seed, pageBytes := eventful(t), rand.Uint64(), os.Getpagesize()
 	random, refusals := rand.New(rand.NewPCG(seed, 0)), 0
 	for _, path := range filesOf(t, dir) {
