@@ -20,7 +20,13 @@ const (
 	callOverheadBytes = 128
 )
 
-var folding = fold.Limits{InFlight: 2, GroupItems: limit.BatchCalls, GroupBytes: 1 << 20, WaitingBytes: 256 << 20}
+// How many batches of one method a client has in flight.
+const (
+	// cheapInFlight is for Consume, whose cost is mostly the request's: a second batch would halve both.
+	cheapInFlight = 1
+	// usualInFlight lets one batch be verified while another commits, and lets calls pass a slow one.
+	usualInFlight = 2
+)
 
 // batcher folds concurrent calls of one method into batches.
 type batcher[Req, Resp any] struct {
@@ -51,9 +57,9 @@ type call[Req, Resp any] struct {
 	err  error
 }
 
-func newBatcher[Req, Resp any](timeout time.Duration, send sendFunc[Req, Resp]) *batcher[Req, Resp] {
+func newBatcher[Req, Resp any](timeout time.Duration, inFlight int, send sendFunc[Req, Resp]) *batcher[Req, Resp] {
 	b := &batcher[Req, Resp]{timeout: timeout, send: send}
-	b.queue = fold.New(folding, b.run)
+	b.queue = fold.New(fold.Limits{InFlight: inFlight, GroupItems: limit.BatchCalls, GroupBytes: 1 << 20, WaitingBytes: 256 << 20}, b.run)
 	return b
 }
 

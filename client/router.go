@@ -30,6 +30,8 @@ const (
 	firstPause = 10 * time.Millisecond
 	longPause  = 250 * time.Millisecond
 	seekEvery  = time.Second
+
+	writeBufferBytes = 32 << 10
 )
 
 // router is the connect.HTTPClient. It sends each request to a live node.
@@ -69,7 +71,7 @@ func newRouter(cfg Config) (*router, error) {
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     time.Minute,
 		DisableCompression:  true,
-		WriteBufferSize:     32 << 10,
+		WriteBufferSize:     writeBufferBytes,
 	}}, nil
 }
 
@@ -79,6 +81,9 @@ func (r *router) Do(req *http.Request) (*http.Response, error) {
 	deadline, repeatable := req.Context().Value(retryUntil{}).(time.Time)
 	if !repeatable {
 		deadline, repeatable = time.Now().Add(r.timeout), isRead(method)
+	}
+	if err := holdSmallBody(req); err != nil {
+		return nil, err
 	}
 	pause := firstPause
 	for tries := 1; ; tries++ {
@@ -109,6 +114,18 @@ func (r *router) Do(req *http.Request) (*http.Response, error) {
 			pause = min(2*pause, longPause)
 		}
 	}
+}
+
+// holdSmallBody lets a request go out in one write. net/http sends the headers ahead of any body
+// that is not one of the standard library's own in-memory readers.
+func holdSmallBody(req *http.Request) error {
+	if req.GetBody == nil || req.ContentLength <= 0 || req.ContentLength > writeBufferBytes {
+		return nil
+	}
+	body := make([]byte, req.ContentLength)
+	_, err := io.ReadFull(req.Body, body)
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	return err
 }
 
 func (r *router) try(req *http.Request, node *url.URL, timeout time.Duration) (resp *http.Response, err error) {
