@@ -147,7 +147,7 @@ func (cmd *compareCommand) cells(name string) (cells []report.Cell) {
 	return cells
 }
 
-func orDefault(given, usual []count) []count {
+func orDefault[T any](given, usual []T) []T {
 	if len(given) == 0 {
 		return usual
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/replay-ledger/ledgerd/bench/internal/drive"
 	"github.com/replay-ledger/ledgerd/bench/internal/system"
@@ -12,7 +14,7 @@ import (
 )
 
 type featuresCommand struct {
-	Parts []string `arg:"" optional:"" enum:"profiles,sizes,floods,receivers,topology,bulk,cli,typescript,agent" default:"profiles,sizes,floods,receivers,topology,bulk,cli,typescript,agent" help:"Any of ${enum}. The default is all."`
+	Parts []string `arg:"" optional:"" enum:"profiles,sizes,floods,receivers,topology,bulk,cli,typescript,agent" help:"Any of ${enum}. The default is all."`
 
 	Duration  span    `default:"1s" help:"The timed part of each run."`
 	Callers   []count `default:"1,512" help:"Concurrent callers. Floods use the last number."`
@@ -35,7 +37,7 @@ func (c *featuresCommand) Run(ctx context.Context, l *lab) (failures error) {
 		"profiles": t.profiles, "sizes": t.sizes, "floods": t.floods, "receivers": t.receivers,
 		"topology": t.topology, "bulk": t.bulk, "cli": t.cli, "typescript": t.typescript, "agent": t.agent,
 	}
-	for _, name := range c.Parts {
+	for _, name := range orDefault(c.Parts, slices.Sorted(maps.Keys(parts))) {
 		err := parts[name](ctx)
 		if _, missing := errors.AsType[*system.MissingError](err); missing {
 			l.Notef("%s skipped: %v", name, err)

@@ -20,7 +20,7 @@ const (
 )
 
 type keysCommand struct {
-	Parts    []string `arg:"" optional:"" default:"live,expiry" enum:"live,expiry" help:"Any of ${enum}. The default is both."`
+	Parts    []string `arg:"" optional:"" enum:"live,expiry" help:"Any of ${enum}. The default is both."`
 	Live     count    `default:"10_000_000" help:"How many live keys to hold."`
 	Duration span     `default:"2s" help:"The timed part of each measurement of the rate."`
 	Rounds   count    `default:"3" help:"Measurements of each rate, of which the median is taken."`
@@ -31,12 +31,13 @@ type keysCommand struct {
 }
 
 func (c *keysCommand) Run(ctx context.Context, l *lab) error {
-	if slices.Contains(c.Parts, "live") {
+	parts := orDefault(c.Parts, []string{"live", "expiry"})
+	if slices.Contains(parts, "live") {
 		if err := l.withLedger(ctx, nodes(3), func(ledger *system.Ledger) error { return c.live(ctx, l, ledger) }); err != nil {
 			return err
 		}
 	}
-	if !slices.Contains(c.Parts, "expiry") {
+	if !slices.Contains(parts, "expiry") {
 		return nil
 	}
 	return l.withLedger(ctx, nodes(3), func(ledger *system.Ledger) error { return c.expiry(ctx, l, ledger) }, work.External(expiringRecipient))

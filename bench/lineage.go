@@ -15,7 +15,7 @@ import (
 const lateLabel = "untrusted-external"
 
 type lineageCommand struct {
-	Shapes []string `arg:"" optional:"" default:"chain,children,one-id" enum:"chain,children,one-id" help:"Any of ${enum}. The default is all."`
+	Shapes []string `arg:"" optional:"" enum:"chain,children,one-id" help:"Any of ${enum}. The default is all."`
 	Sizes  []count  `default:"10_000,100_000" help:"Records in each shape. Equal microseconds for each record show linear time."`
 }
 
@@ -41,7 +41,7 @@ func (c *lineageCommand) Run(ctx context.Context, l *lab) error {
 	if err != nil {
 		return err
 	}
-	for _, shape := range c.Shapes {
+	for _, shape := range orDefault(c.Shapes, []string{"chain", "children", "one-id"}) {
 		for _, size := range c.Sizes {
 			if err := l.withLedger(ctx, nodes(3), func(ledger *system.Ledger) error {
 				return (&family{lab: l, ledger: ledger, sender: sender, shape: shape, size: uint64(size), ids: work.NewNames()}).run(ctx)
