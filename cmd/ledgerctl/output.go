@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -32,7 +32,7 @@ func (o *output) answer(value any, forPeople func()) error {
 		forPeople()
 		return nil
 	}
-	var text []byte
+	var text jsontext.Value
 	var err error
 	if message, ok := value.(proto.Message); ok {
 		text, err = protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
@@ -43,11 +43,10 @@ func (o *output) answer(value any, forPeople func()) error {
 		return err
 	}
 	// protojson varies its spaces from build to build.
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, text); err != nil {
+	if err := text.Compact(); err != nil {
 		return err
 	}
-	fmt.Fprintln(o, render.Text(compact.String()))
+	fmt.Fprintln(o, render.Text(string(text)))
 	return nil
 }
 

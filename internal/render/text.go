@@ -24,9 +24,19 @@ func hidden(r rune) bool {
 	return !strconv.IsPrint(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
+// hasHidden passes over printable ASCII without a call, since whole logs go through it.
+func hasHidden(s string) bool {
+	for _, r := range s {
+		if (r < ' ' || r > '~') && hidden(r) {
+			return true
+		}
+	}
+	return false
+}
+
 // escape spells hidden characters as JSON does, but for those in keep.
 func escape(s, keep string) string {
-	if !strings.ContainsFunc(s, hidden) {
+	if !hasHidden(s) {
 		return s
 	}
 	var out strings.Builder
@@ -51,7 +61,7 @@ func Lines(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"),
 // Name makes an id or a label safe to print, and quotes it if it could pass for more than one word
 // or for a note of ours.
 func Name(s string) string {
-	if s != "" && !strings.ContainsAny(s, ` ,"\[]()`) && !strings.ContainsFunc(s, hidden) {
+	if s != "" && !strings.ContainsAny(s, ` ,"\[]()`) && !hasHidden(s) {
 		return s
 	}
 	return Text(strconv.Quote(s))
