@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/replay-ledger/ledgerd/internal/derivation"
 	"github.com/replay-ledger/ledgerd/taint"
@@ -54,6 +55,19 @@ func AddLabels(ctx context.Context, labels ...string) error {
 		turn.Add(labels, false)
 	}
 	return err
+}
+
+// RestoreLabels labels every later output with what [Labels] returned in an earlier execution, for
+// data that was kept since. Unlike [AddLabels] it takes any name, since senders coined some of them.
+func RestoreLabels(ctx context.Context, stored []string) error {
+	turn := turnFrom(ctx)
+	if turn == nil {
+		return ErrUntracked
+	}
+	labels := slices.DeleteFunc(slices.Clone(stored), func(label string) bool { return label == Incomplete })
+	// Read as if from the wire, so that a label which the store has damaged counts as unreadable.
+	turn.Add(taint.FromMetadata(taint.SetInMetadata(nil, labels)), len(labels) < len(stored))
+	return nil
 }
 
 // Declassify takes labels off the executor's later messages and artifacts, once the ledger has

@@ -259,3 +259,25 @@ func TestAVerdictSurvivesAWorkQueue(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestStoredLabelsComeBackWhoeverCoinedThem(t *testing.T) {
+	ledger := ledgertest.New(t)
+	_, err := ledger.Client.Record(t.Context(), &ledgerv1.RecordRequest{
+		Agent: ledgertest.Recipient, Subject: &ledgerv1.Subject{MessageId: "remember"}, Parents: []*ledgerv1.Subject{{MessageId: "never seen"}},
+	})
+	it.Must(t, err)
+	memory := make(chan []string, 1)
+	agent := tracked(t, ledger.Client, func(ctx context.Context, exec execution, emit emitter) error {
+		if exec.Message.ID == "remember" {
+			memory <- ledgera2a.Labels(ctx)
+		} else if err := ledgera2a.RestoreLabels(ctx, <-memory); err != nil {
+			t.Error(err)
+		}
+		return it.Answer(ctx, exec, emit)
+	})
+	send[*a2a.Message](t, agent, request("remember", "no prefix", taint.UntrustedExternal))
+	answer := send[*a2a.Message](t, agent, request("use"))
+	const all = "ledger:unreadable,no prefix,untrusted-external"
+	want(t, "the answer", labelsIn(answer.Metadata), all)
+	want(t, "its record", recordedMessage(t, ledger, answer.ID), all)
+}
