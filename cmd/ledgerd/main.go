@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -28,7 +29,7 @@ type commands struct {
 	Completion cmdline.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 
 	LogFormat string           `enum:"text,json" default:"text" help:"How to write the log: text or json."`
-	LogLevel  slog.Level       `default:"info" help:"The least to log: debug, info, warn or error."`
+	LogLevel  slog.Level       `default:"info" complete:"debug,info,warn,error" help:"The least to log: debug, info, warn or error."`
 	Version   kong.VersionFlag `env:"-" help:"Print the version."`
 }
 
@@ -39,10 +40,14 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal is not caught.
 	context.AfterFunc(ctx, stop)
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
 	chosen := kong.Parse(&cli, kong.Name("ledgerd"),
 		kong.Description("A replicated ledger that lets each signed envelope through exactly once."),
 		cmdline.ExitCodes(), kong.DefaultEnvars("LEDGERD"), kong.Vars{"version": "ledgerd " + release.Version()},
 		kong.BindTo(ctx, (*context.Context)(nil)))
+	chosen.FatalIfErrorf(cmp.Or(cmdline.RefuseEmpty(chosen), cmdline.RefuseInvalidText(chosen)))
 	cli.startLog()
 	if err := chosen.Run(); err != nil {
 		exit(err)

@@ -80,5 +80,11 @@ func RefuseEmpty(parsed *kong.Context) error {
 			return fmt.Errorf("%s is empty", value.ShortSummary())
 		}
 	}
+	// To kong, an empty variable satisfies a required flag and overrides a default.
+	for _, flag := range parsed.Flags() {
+		if len(flag.Envs) > 0 && (flag.Required || flag.HasDefault) && flag.Target.Interface() == "" {
+			return fmt.Errorf("%s is empty; unset it, or give it a value", flag.Envs[0])
+		}
+	}
 	return nil
 }
