@@ -2,7 +2,9 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -17,7 +19,7 @@ func TestTheManualsWalkRunsAsWritten(t *testing.T) {
 		{"Made 2 changes"},
 		{"authorized", "Nothing was consumed"},
 		{"authorized", "TAINTED [pii]", "(replayed)", "exit 1"},
-		{"m-1: TAINTED [pii]", "principal shop", "for exactly this message"},
+		{"sale-1: TAINTED [pii]", "principal shop", "for exactly this message"},
 	}
 	if len(blocks) != len(wants) {
 		t.Fatalf("the manual has %d blocks, and this test knows %d", len(blocks), len(wants))
@@ -25,6 +27,18 @@ func TestTheManualsWalkRunsAsWritten(t *testing.T) {
 	for i, block := range blocks {
 		u.bash(block[1]).says(wants[i]...)
 	}
+}
+
+func TestTheAPIPagesExampleSpendsAKeyUnderTheExamplePolicy(t *testing.T) {
+	if _, err := exec.LookPath("curl"); err != nil || runtime.GOOS != "linux" {
+		t.Skip("the example needs Linux and curl")
+	}
+	firstBlock := func(page string) string {
+		return string(regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindSubmatch(must(os.ReadFile("../../docs/" + page)))[1])
+	}
+	u := admin(t)
+	u.piping(firstBlock("policy.md")).run(0, "policy", "apply", "-")
+	u.bash("LEDGER_ADDR=$LEDGER_ADDR,$LEDGER_ADDR\n" + firstBlock("api.md")).says(`"consumed"`)
 }
 
 // commandsUnder finds the commands as a shell does.
@@ -96,10 +110,13 @@ func TestHelpVersionAndCompletionNeedNoLedger(t *testing.T) {
 	u := offline(t)
 	u.run(0).says("Usage: ledgerctl", "audit verify")
 	u.run(0, "--version").says("ledgerctl ")
-	for line, want := range map[string]string{"audit ex": "export", "log --fo": "--follow", "log --kind = re": "refused", "lineage --format me": "mermaid"} {
+	for line, want := range map[string]string{
+		"audit ex": "export", "log --fo": "--follow", "lineage --format me": "mermaid",
+		"log --kind = re": "refused", "log --kind=re": "--kind=refused", "envelope sign --profile =": "jws agent-guild",
+	} {
 		got := u.bash(`eval "$(ledgerctl completion bash)"; COMP_WORDS=(ledgerctl ` + line + `)
-			COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _ledgerctl; echo "${COMPREPLY[@]}"`).alone()
-		if got != want {
+			COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _ledgerctl; echo "${COMPREPLY[@]}"`).out
+		if got = strings.TrimSpace(got); got != want {
 			t.Errorf("%q completes to %q, want %q", line, got, want)
 		}
 	}

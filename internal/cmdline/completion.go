@@ -55,9 +55,16 @@ type wordsCommand struct {
 
 func (c *wordsCommand) Run(k *kong.Context) error {
 	before, current := c.Words[:len(c.Words)-1], c.Words[len(c.Words)-1]
+	// In --flag=value, bash gives the = as a word of its own. The other shells give and take the whole.
+	kept := ""
+	if current == "=" {
+		current = ""
+	} else if flag, value, joined := strings.Cut(current, "="); joined && strings.HasPrefix(flag, "--") {
+		before, current, kept = append(before, flag), value, flag+"="
+	}
 	for _, word := range candidates(k.Model.Node, before, strings.HasPrefix(current, "-")) {
 		if word != "" && strings.HasPrefix(word, current) {
-			fmt.Fprintln(k.Stdout, word)
+			fmt.Fprintln(k.Stdout, kept+word)
 		}
 	}
 	return nil
