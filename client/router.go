@@ -100,7 +100,7 @@ func (r *router) Do(req *http.Request) (*http.Response, error) {
 		}
 		r.current.CompareAndSwap(index, (index+1)%int32(len(r.nodes)))
 		roundDone := tries%len(r.nodes) == 0
-		if !repeatable && !neverSent(err) || time.Until(deadline) < pause || roundDone && isUntrusted(err) {
+		if !repeatable && !neverSent(err) || time.Until(deadline) < pause || roundDone && isMisconfigured(err) {
 			return resp, unreachable(r.nodes[index], err)
 		}
 		if resp != nil {
@@ -147,6 +147,11 @@ func (r *router) try(req *http.Request, node *url.URL, timeout time.Duration) (r
 		return nil, err
 	}
 	body.ReadCloser, resp.Body = resp.Body, body
+	// This is how net/http answers plain text on a TLS port. Its explanation is often lost to a reset.
+	if node.Scheme == "http" && resp.Proto == "HTTP/1.0" && resp.StatusCode == http.StatusBadRequest {
+		body.Close()
+		return nil, errWantsTLS
+	}
 	// An answer that breaks off can be asked for again only if none of it has been handed on.
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "application/connect+") {
 		defer body.Close()
@@ -226,7 +231,14 @@ func isOutage(status int) bool {
 
 func neverSent(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op == "dial" || isUntrusted(err)
+	return ok && op.Op == "dial" || isMisconfigured(err)
+}
+
+var errWantsTLS = errors.New("the node speaks TLS, so its address must begin with https://")
+
+// isMisconfigured covers what no wait would cure.
+func isMisconfigured(err error) bool {
+	return isUntrusted(err) || errors.Is(err, errWantsTLS)
 }
 
 func isUntrusted(err error) bool {

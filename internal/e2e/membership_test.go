@@ -113,5 +113,5 @@ func TestOffLoopbackTheAPISpeaksTLS(t *testing.T) {
 	c.expect(must(client.New(cfg)), c.sign("m", envelope.Claims{}), "ok")
 	cfg.CAFile = ""
 	c.expect(must(client.New(cfg)), c.sign("m", envelope.Claims{}), "LEDGER_CA")
-	c.expect(c.through(&localcluster.Node{API: address}), c.sign("m", envelope.Claims{}), "400")
+	c.expect(c.through(&localcluster.Node{API: address}), c.sign("m", envelope.Claims{}), "must begin with https://")
 }
