@@ -1,11 +1,9 @@
 package ledgera2a
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/replay-ledger/ledgerd/internal/derivation"
 	"github.com/replay-ledger/ledgerd/taint"
@@ -13,8 +11,8 @@ import (
 
 // A draft is a copy of an event that waits for its labels. The executor's own values are never changed.
 type draft struct {
-	turn *derivation.Turn
-	exec *a2asrv.ExecutorContext
+	turn    *derivation.Turn
+	earlier *earlier
 
 	event a2a.Event
 	err   error
@@ -78,31 +76,21 @@ func (d *draft) copyArtifact(task a2a.TaskID, a *a2a.Artifact, labels []string) 
 
 // copyTask leaves alone the inputs, and what earlier turns produced: this turn cannot have tainted it.
 func (d *draft) copyTask(t *a2a.Task) *a2a.Task {
-	own, earlier := *t, d.exec.StoredTask
-	if earlier == nil {
-		earlier = new(a2a.Task)
-	}
-	isNew := func(m *a2a.Message) bool {
-		return m != nil && !sameAsOneOf(m, d.exec.Message, earlier.Status.Message) && !sameAsOneOf(m, earlier.History...)
-	}
-	if isNew(t.Status.Message) {
+	own := *t
+	if !d.earlier.hasMessage(t.Status.Message) {
 		own.Status.Message = d.copyMessage(t.Status.Message)
 	}
 	own.History, own.Artifacts = slices.Clone(t.History), slices.Clone(t.Artifacts)
 	for i, m := range t.History {
-		if isNew(m) && (d.exec.Message == nil || m.ID != d.exec.Message.ID) {
+		if m != nil && !d.earlier.hasMessage(m) && !d.earlier.isRequest(m) {
 			own.History[i] = d.copyMessage(m)
 		}
 	}
 	for i, a := range t.Artifacts {
-		if a != nil && !sameAsOneOf(a, earlier.Artifacts...) {
+		if a != nil && !d.earlier.hasArtifact(a) {
 			own.Artifacts[i] = d.copyArtifact(t.ID, a, artifactLabels(a))
 		}
 	}
 	d.add(taskSubject(t.ID), taskLabels(t), &own.Metadata)
 	return &own
-}
-
-func sameAsOneOf[T any](value *T, others ...*T) bool {
-	return slices.Contains(others, value) || slices.ContainsFunc(others, func(other *T) bool { return reflect.DeepEqual(value, other) })
 }

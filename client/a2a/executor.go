@@ -74,8 +74,9 @@ func (t *tracker) track(ctx context.Context, exec *a2asrv.ExecutorContext, run a
 			close(queue)
 			<-done
 		}()
+		before := noteEarlier(exec)
 		for event, err := range run(ctx, exec) {
-			d := &draft{turn: turn, exec: exec, err: err}
+			d := &draft{turn: turn, earlier: before, err: err}
 			if err == nil {
 				d.copyEvent(event)
 			}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -95,6 +96,9 @@ func (r *Receiver) Advertise(ctx context.Context, card *a2a.AgentCard) {
 	card.Capabilities.Extensions = list
 }
 
+// redirectType is that of the handler with which a mux corrects a path.
+var redirectType = reflect.TypeOf(http.RedirectHandler("/", http.StatusTemporaryRedirect))
+
 // Protect wraps the SDK's JSON-RPC and REST handlers, of A2A 1.0 or 0.3, or a mux that holds them.
 // It passes on messages that the ledger authorized, and A2A calls that carry none. It refuses all
 // else.
@@ -105,8 +109,8 @@ func (r *Receiver) Protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		req, call := r.core().Read(req)
 		if mux != nil && call.Spends() {
-			if notFound, pattern := mux.Handler(req); pattern == "" {
-				notFound.ServeHTTP(w, req) // a wrong path must not cost the envelope
+			if handler, pattern := mux.Handler(req); pattern == "" || reflect.TypeOf(handler) == redirectType {
+				handler.ServeHTTP(w, req) // a wrong path must not cost the envelope
 				return
 			}
 		}

@@ -115,6 +115,31 @@ func TestAWholeTaskIsLabelledAndTheExecutorsOwnValuesAreNot(t *testing.T) {
 	want(t, "the record", it.Recorded(t, ledger, &ledgerv1.Subject{TaskId: string(task.ID), ArtifactId: "a"}), taint.PII)
 }
 
+func TestWhatAnExecutorChangesInTheStoredTaskIsLabelled(t *testing.T) {
+	artifact := func(id a2a.ArtifactID) *a2a.Artifact {
+		return &a2a.Artifact{ID: id, Parts: a2a.ContentParts{a2a.NewTextPart("x")}}
+	}
+	agent := tracked(t, nil, func(_ context.Context, exec execution, emit emitter) error {
+		task := exec.StoredTask
+		if task == nil {
+			task = a2a.NewSubmittedTask(exec, exec.Message)
+			task.Status.State, task.Artifacts = a2a.TaskStateInputRequired, []*a2a.Artifact{artifact("kept"), artifact("changed")}
+		} else {
+			task.Artifacts[1].Parts[0].Content = a2a.Text("y")
+			task.Status, task.Artifacts = a2a.TaskStatus{State: a2a.TaskStateCompleted, Message: it.Say("done")}, append(task.Artifacts, artifact("added"))
+		}
+		emit(task)
+		return nil
+	})
+	second := request("2", taint.PII)
+	second.Message.TaskID = send[*a2a.Task](t, agent, request("1")).ID
+	task := send[*a2a.Task](t, agent, second)
+	for i, labels := range []string{"", taint.PII, taint.PII} {
+		want(t, string(task.Artifacts[i].ID), labelsIn(task.Artifacts[i].Metadata), labels)
+	}
+	want(t, "the status message", labelsIn(task.Status.Message.Metadata), taint.PII)
+}
+
 func TestOutgoingCallsCarryLabelsAndRepliesBringThem(t *testing.T) {
 	ledger := ledgertest.New(t)
 	// The helper knows nothing of ledgers, and drops the labels that it was sent.
