@@ -53,6 +53,9 @@ func (c *Client) Authorize(ctx context.Context, r Request) (*ledgerv1.AuthorizeR
 	if err := checkText(r.Recipient, r.Purpose); err != nil {
 		return nil, err
 	}
+	if err := checkLists("the list of extensions", len(r.Extensions)); err != nil {
+		return nil, err
+	}
 	if !utf8.Valid(r.Message) {
 		return nil, refusal(&ledgerv1.AuthorizeResponse{
 			Outcome: string(envelope.EnvelopeRejected), Reason: string(envelope.Malformed), Detail: "the message is not valid UTF-8", Incomplete: true,

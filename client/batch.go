@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -78,6 +79,15 @@ func (b *batcher[Req, Resp]) do(ctx context.Context, req *Req, sizeBytes int) (*
 	case <-ctx.Done():
 		return nil, gaveUp(ctx)
 	}
+}
+
+// checkLists keeps a call with too long a list out of a batch. The ledger measures lists before it
+// decodes a request, so it would refuse the other calls too.
+func checkLists(what string, lengths ...int) error {
+	if slices.Max(lengths) > limit.BatchCalls {
+		return connect.NewError(connect.CodeResourceExhausted, &limit.Error{What: what, Max: limit.BatchCalls, Unit: "items"})
+	}
+	return nil
 }
 
 func gaveUp(ctx context.Context) error {

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,10 +19,12 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/client"
 	"github.com/replay-ledger/ledgerd/envelope"
+	"github.com/replay-ledger/ledgerd/internal/limit"
 	"github.com/replay-ledger/ledgerd/ledgertest"
 )
 
@@ -197,5 +200,51 @@ func TestConfiguration(t *testing.T) {
 		if _, err := client.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestACallWithTooLongAListFailsAlone(t *testing.T) {
+	ledger := ledgertest.New(t)
+	var requests atomic.Int32
+	c := connectTo(t, ledger, proxy(t, ledger, func(w http.ResponseWriter, r *http.Request, through http.Handler) {
+		requests.Add(1)
+		through.ServeHTTP(w, r)
+	}))
+	subject := &ledgerv1.Subject{MessageId: "message-1"}
+	texts := slices.Repeat([]string{"urn:example:long"}, limit.BatchCalls+1)
+	subjects := slices.Repeat([]*ledgerv1.Subject{subject}, limit.BatchCalls+1)
+	errs := map[string]error{}
+	_, errs["extensions"] = c.Authorize(t.Context(), client.Request{Recipient: ledgertest.Recipient, Message: []byte(message), Extensions: texts})
+	_, errs["parents"] = c.Record(t.Context(), &ledgerv1.RecordRequest{Agent: "a", Subject: subject, Parents: subjects})
+	_, errs["labels"] = c.Record(t.Context(), &ledgerv1.RecordRequest{Agent: "a", Subject: subject, Labels: texts})
+	_, errs["declassify"] = c.Record(t.Context(), &ledgerv1.RecordRequest{Agent: "a", Subject: subject, Declassify: texts, Reason: "r"})
+	_, errs["flag"] = c.Flag(t.Context(), &ledgerv1.FlagRequest{Subject: subject, Labels: texts, Reason: "r"})
+	for list, err := range errs {
+		if connect.CodeOf(err) != connect.CodeResourceExhausted {
+			t.Errorf("%s: %v", list, err)
+		}
+	}
+	if n := requests.Load(); n > 0 {
+		t.Errorf("%d were sent, and the ledger refuses a whole batch for one such list: %v", n, errs)
+	}
+}
+
+func TestACutOnALaterPageMakesProvenanceIncomplete(t *testing.T) {
+	pages := []*ledgerv1.GetProvenanceResponse{
+		{Known: true, NextPageToken: "second"},
+		{Known: true, NextPageToken: "third", Incomplete: true, Detail: "The search stopped."},
+		{Known: true},
+	}
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/proto")
+		_, _ = w.Write(must(proto.Marshal(pages[requests.Add(1)-1])))
+	}))
+	defer server.Close()
+	c := must(client.New(client.Config{Addresses: []string{server.URL}, Token: "t"}))
+	defer c.Close()
+	all := must(c.Provenance(t.Context(), &ledgerv1.GetProvenanceRequest{}))
+	if !all.Incomplete || all.Detail != pages[1].Detail {
+		t.Errorf("got %v", all)
 	}
 }

@@ -19,6 +19,10 @@ func (c *Client) Provenance(ctx context.Context, req *ledgerv1.GetProvenanceRequ
 		if page, err = c.ledger.GetProvenance(ctx, req); err == nil {
 			all.Records, all.NextPageToken = append(all.Records, page.Records...), page.NextPageToken
 			all.DroppedLabels = append(all.DroppedLabels, page.DroppedLabels...)
+			// Only the page on which the search for dropped labels was cut says so.
+			if page.Incomplete {
+				all.Incomplete, all.Detail = true, page.Detail
+			}
 		}
 	}
 	if err != nil {

@@ -12,6 +12,9 @@ import (
 // Record states what a subject was derived from, and returns its effective labels. The client sets
 // the attempt id.
 func (c *Client) Record(ctx context.Context, req *ledgerv1.RecordRequest) (*ledgerv1.RecordResponse, error) {
+	if err := checkLists("a list of parents or labels", len(req.GetParents()), len(req.GetLabels()), len(req.GetDeclassify())); err != nil {
+		return nil, err
+	}
 	own := new(ledgerv1.RecordRequest)
 	size, err := copyChecked(own, req)
 	if err != nil {
@@ -22,6 +25,9 @@ func (c *Client) Record(ctx context.Context, req *ledgerv1.RecordRequest) (*ledg
 
 // Flag adds labels to a subject and to all that was derived from it. It cannot be undone.
 func (c *Client) Flag(ctx context.Context, req *ledgerv1.FlagRequest) (*ledgerv1.FlagResponse, error) {
+	if err := checkLists("the list of labels", len(req.GetLabels())); err != nil {
+		return nil, err
+	}
 	own := new(ledgerv1.FlagRequest)
 	size, err := copyChecked(own, req)
 	if err != nil {
