@@ -162,6 +162,12 @@ func (n *Node) admit(request joinRequest) (fsm.Result, error) {
 	if result := n.machine.Admin().CheckJoin(join, n.reading.Load().now()); result.Code != fsm.Done {
 		return result, nil
 	}
+	// A used invite serves only to finish an interrupted join, and Raft has a node only once it has
+	// run. Ids are no secret, so the invite would otherwise yield the CA's key until it expired.
+	if _, hasRun := n.configuration().find(request.Member.ID); hasRun {
+		return fsm.Result{Code: fsm.Invalid, Detail: fmt.Sprintf("node %s has run already, so its invite is used up; "+
+			"make another with ledgerctl cluster invite", request.Member.ID)}, nil
+	}
 	if IsLoopback(request.Member.RaftAddress) != IsLoopback(n.cfg.RaftAddress) {
 		return fsm.Result{Code: fsm.Invalid, Detail: fmt.Sprintf("the new node advertises %s and the cluster %s, and only one of these "+
 			"is on loopback; set --raft or --advertise-raft to addresses that reach each other", request.Member.RaftAddress, n.cfg.RaftAddress)}, nil
