@@ -63,7 +63,8 @@ func (e *edit) setFence(set *SetFence) Result {
 	e.next.LongestLifetime = max(e.next.LongestLifetime, set.LongestLifetime)
 	issued := e.stamp.Time.Add(fenceMargin).UTC()
 	e.next.Fence = Fence{IssuedThrough: issued, ExpiringThrough: issued.Add(e.next.LongestLifetime)}
-	// The fence now stops what floors that a clock leap left in the future were stopping.
+	// The fence takes over from floors that a clock leap left in the future, for all that was issued
+	// by now. An envelope that an issuer dated within the leap is stopped only until its date comes.
 	e.replay.LowerFloors(e.stamp.Time.UnixMicro())
 	return e.done("fence", "issued_through", timeText(issued), "expiring_through", timeText(e.next.Fence.ExpiringThrough))
 }
