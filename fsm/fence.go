@@ -16,6 +16,18 @@ type Fence struct {
 	IssuedThrough time.Time `json:"issuedThrough"`
 	// ExpiringThrough bounds the expiry of what is refused, when its issue time is not known.
 	ExpiringThrough time.Time `json:"expiringThrough"`
+	// ForgottenThrough is the highest floor that any fence has found.
+	ForgottenThrough time.Time `json:"forgottenThrough"`
+	// Leaps are in order of time.
+	Leaps []Leap `json:"leaps,omitempty"`
+}
+
+// Leap bounds the keys that were spent, and then forgotten, while the clocks were ahead. Their
+// envelopes are dated after the fence, and would be good again when that date really comes.
+type Leap struct {
+	IssuedThrough   time.Time `json:"issuedThrough"`
+	ExpiringAfter   time.Time `json:"expiringAfter"`
+	ExpiringThrough time.Time `json:"expiringThrough"`
 }
 
 // SetFence asks for a fence at the current ledger time.
@@ -26,23 +38,39 @@ type SetFence struct {
 	LongestLifetime time.Duration `json:"longestLifetime"`
 }
 
-func (f Fence) stops(spend Spend) bool {
+// stops says why the fence refuses a spend, or nothing if it does not.
+func (f *Fence) stops(spend Spend) string {
 	switch {
 	case f.IssuedThrough.IsZero():
-		return false
-	case spend.IssuedAt.IsZero():
-		return !spend.ValidUntil.After(f.ExpiringThrough)
-	}
-	return !spend.IssuedAt.After(f.IssuedThrough)
-}
-
-func (f Fence) explain(spend Spend) string {
-	if spend.IssuedAt.IsZero() {
+		return ""
+	case spend.IssuedAt.IsZero() && !spend.ValidUntil.After(f.ExpiringThrough):
 		return fmt.Sprintf("the ledger may have lost keys, so without issuedAt it refuses all that expires by %s",
 			timeText(f.ExpiringThrough))
+	case !spend.IssuedAt.IsZero() && !spend.IssuedAt.After(f.IssuedThrough):
+		return fmt.Sprintf("the ledger may have lost keys, so it refuses all that was issued by %s; get a new envelope after that",
+			timeText(f.IssuedThrough))
 	}
-	return fmt.Sprintf("the ledger may have lost keys, so it refuses all that was issued by %s; get a new envelope after that",
-		timeText(f.IssuedThrough))
+	for _, leap := range f.Leaps {
+		if spend.ValidUntil.After(leap.ExpiringAfter) && !spend.ValidUntil.After(leap.ExpiringThrough) && !spend.IssuedAt.After(leap.IssuedThrough) {
+			return fmt.Sprintf("keys that expire between %s and %s were spent and forgotten while the clocks were ahead; get a new envelope after that",
+				timeText(leap.ExpiringAfter), timeText(leap.ExpiringThrough))
+		}
+	}
+	return ""
+}
+
+// addLeaps covers what was won at stamps that are still to come, and may have been forgotten.
+func (f *Fence) addLeaps(wins []span, longest time.Duration) {
+	for _, won := range wins {
+		leap := Leap{IssuedThrough: time.UnixMicro(won.To).Add(limit.ClockSkew).UTC(), ExpiringAfter: time.UnixMicro(won.From).UTC()}
+		leap.ExpiringThrough = leap.IssuedThrough.Add(longest)
+		if leap.ExpiringThrough.After(f.ForgottenThrough) {
+			leap.ExpiringThrough = f.ForgottenThrough
+		}
+		if leap.IssuedThrough.After(f.IssuedThrough) && leap.ExpiringThrough.After(leap.ExpiringAfter) {
+			f.Leaps = append(f.Leaps, leap)
+		}
+	}
 }
 
 func (e *edit) checkFence(set *SetFence) Result {
@@ -62,9 +90,9 @@ func (e *edit) setFence(set *SetFence) Result {
 	}
 	e.next.LongestLifetime = max(e.next.LongestLifetime, set.LongestLifetime)
 	issued := e.stamp.Time.Add(fenceMargin).UTC()
-	e.next.Fence = Fence{IssuedThrough: issued, ExpiringThrough: issued.Add(e.next.LongestLifetime)}
-	// The fence takes over from floors that a clock leap left in the future, for all that was issued
-	// by now. An envelope that an issuer dated within the leap is stopped only until its date comes.
-	e.replay.LowerFloors(e.stamp.Time.UnixMicro())
+	// The fence takes over from floors that a clock leap left in the future.
+	forgotten := max(e.replay.LowerFloors(e.stamp.Time.UnixMicro()), e.next.Fence.ForgottenThrough.UnixMicro())
+	e.next.Fence = Fence{IssuedThrough: issued, ExpiringThrough: issued.Add(e.next.LongestLifetime), ForgottenThrough: time.UnixMicro(forgotten).UTC()}
+	e.next.Fence.addLeaps(e.progress.Wins.all(), e.next.LongestLifetime)
 	return e.done("fence", "issued_through", timeText(issued), "expiring_through", timeText(e.next.Fence.ExpiringThrough))
 }

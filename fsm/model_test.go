@@ -3,6 +3,7 @@ package fsm
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -60,6 +61,10 @@ func (m *model) spend(u use) string {
 		return untimely
 	case u.issuedAt.IsZero() && !u.validUntil.After(m.fence.ExpiringThrough), !u.issuedAt.IsZero() && !u.issuedAt.After(m.fence.IssuedThrough):
 		return "fenced"
+	case slices.ContainsFunc(m.fence.Leaps, func(l Leap) bool {
+		return u.validUntil.After(l.ExpiringAfter) && !u.validUntil.After(l.ExpiringThrough) && !u.issuedAt.After(l.IssuedThrough)
+	}):
+		return "fenced"
 	case old != nil:
 		return "replayed"
 	case uint64(len(keys)) >= r.Capacity:
@@ -101,7 +106,7 @@ func (m *model) setPolicy(receivers []policy.Receiver) string {
 }
 
 func (m *model) setFence() {
-	m.fence = Fence{m.now.Add(time.Minute), m.now.Add(time.Minute + m.longest)}
+	m.fence = Fence{IssuedThrough: m.now.Add(time.Minute), ExpiringThrough: m.now.Add(time.Minute + m.longest)}
 	for recipient, floor := range m.floors {
 		if floor.After(m.now) {
 			m.floors[recipient] = m.now
@@ -117,8 +122,7 @@ type trial struct {
 	rand  *rand.Rand
 	model *model
 	sent  []use
-	// winners has each envelope that won. It checks the promise itself, apart
-	// from the rules. Only a fence set on a clock that went back may break it, so a fence clears it.
+	// winners has each envelope that won. It checks the promise itself, apart from the rules.
 	winners map[use]bool
 	seen    map[string]int
 }
@@ -174,7 +178,7 @@ func (tr *trial) step() {
 		tr.model.stamp()
 		tr.model.setFence()
 		tr.change(Change{Fence: &SetFence{OperatorTime: tr.now}})
-		clear(tr.winners)
+		tr.model.fence.Leaps = tr.m.Admin().Fence.Leaps // winners shows whether they cover enough
 	case n < 197:
 		tr.restart()
 	case n < 199:

@@ -66,13 +66,13 @@ func (s *step) judge(r *Receiver, spend Spend) (result Result, fresh bool) {
 			s.replay.Put(r.Slot, spend.Key, won)
 		}
 	}
-	switch {
+	switch fenced := s.admin.Fence.stops(spend); {
 	case own:
 		return Result{Code: Done, Position: won.Position}, false
 	case result.Code != Done:
 		return result, false
-	case s.admin.Fence.stops(spend):
-		return refused(envelope.Fenced, s.admin.Fence.explain(spend)), false
+	case fenced != "":
+		return refused(envelope.Fenced, fenced), false
 	case spent:
 		result = refused(envelope.Replayed, "it has been used already")
 		result.Position = won.Position
@@ -104,6 +104,7 @@ func (s *step) judgeTime(r *Receiver, spend Spend) Result {
 }
 
 func (s *step) keep(r *Receiver, spend Spend, position uint64) {
+	s.progress.Wins.add(s.progress.StampMicros)
 	s.replay.Put(r.Slot, spend.Key, replay.Entry{Expiry: r.keepUntil(spend), Position: position, Tag: spend.Tag})
 }
 

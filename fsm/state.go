@@ -36,6 +36,8 @@ type progress struct {
 	StampMicros int64
 	// Leaps counts jumps ahead of ledger time. Compaction waits while some are not waited out.
 	Leaps, LeapsWaitedOut uint64
+	// Wins covers every stamp at which a key was spent. A fence finds clock leaps in it.
+	Wins spans
 	// ReplaySum and Revision repeat what is stored elsewhere, to show up a lost table file.
 	ReplaySum [2]uint64
 	Revision  uint64

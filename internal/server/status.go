@@ -47,6 +47,9 @@ func describeNode(to *ledgerv1.Node, n *ledger.NodeStatus) {
 	}
 }
 
+// leapNotice is how long before the dates of a past clock leap the status warns of them.
+const leapNotice = 7 * 24 * time.Hour
+
 func stateProblems(admin *fsm.Admin, state fsm.Status, now time.Time) (problems []string) {
 	add := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	if admin.Suspended {
@@ -54,6 +57,12 @@ func stateProblems(admin *fsm.Admin, state fsm.Status, now time.Time) (problems 
 	}
 	if fence := admin.Fence.IssuedThrough; !now.IsZero() && fence.After(now) {
 		add("the fence refuses every envelope for another %s. If it was set on a wrong clock, run ledgerctl fence again", fence.Sub(now).Round(time.Second))
+	}
+	for _, leap := range admin.Fence.Leaps {
+		if leap.ExpiringThrough.After(now) && leap.ExpiringAfter.Before(now.Add(leapNotice)) {
+			add("envelopes that expire between %s and %s may be refused, since keys of those dates were spent and dropped while the clocks were ahead. Warn the senders",
+				leap.ExpiringAfter.Format(time.RFC3339), leap.ExpiringThrough.Format(time.RFC3339))
+		}
 	}
 	for _, r := range state.Receivers {
 		if r.LiveKeys >= r.Capacity-r.Capacity/10 {

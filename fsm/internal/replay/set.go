@@ -109,14 +109,16 @@ func (s *Set) Put(id uint32, k Key, e Entry) {
 	s.pending[b] = appendRow(s.pending[b], k, e)
 }
 
-// LowerFloors brings every floor that is after now back to now.
-func (s *Set) LowerFloors(now int64) {
+// LowerFloors brings every floor that is after now back to now, and returns the highest before that.
+func (s *Set) LowerFloors(now int64) (highest int64) {
 	for id := range s.slots {
+		highest = max(highest, s.slots[id].Floor)
 		if s.slots[id].Floor > now {
 			s.slots[id].Floor = now
 			s.dirty[uint32(id)] = struct{}{}
 		}
 	}
+	return highest
 }
 
 // Due reports whether Compact would find something to drop.
