@@ -127,6 +127,20 @@ test("a bad call does not fail those that travel with it", async () => {
   assert.deepEqual(codes, ["won", "invalid_argument", "won", "invalid_argument", "won"]);
 });
 
+test("a call with too long a list fails alone", async () => {
+  const extensions = Array<string>(1025).fill("urn:example:".padEnd(100, "x"));
+  const [honest, long] = [await signed(ed25519, orders), { ...(await signed(ed25519, orders)), extensions }];
+  await Promise.all([assert.rejects(ledger.authorize(long), { code: "resource_exhausted" }), ledger.authorize(honest)]);
+});
+
+test("a cut on a later page makes provenance incomplete", async (t) => {
+  const page = { records: [], droppedLabels: [], incomplete: false, detail: "", nextPageToken: "more" };
+  const pages = [page, { ...page, incomplete: true, detail: "The search stopped." }, { ...page, nextPageToken: "" }];
+  const { url } = await listen(t, (response) => response.end(JSON.stringify(pages.shift())));
+  const { incomplete, detail } = await connect([url]).provenance({ subject: { messageId: "m" } });
+  assert.deepEqual({ incomplete, detail }, { incomplete: true, detail: "The search stopped." });
+});
+
 test("a lost reply is not taken for a replay", async (t) => {
   const { url, seen } = await proxy(t, 2);
   const request = await signed(ed25519, orders);

@@ -6,6 +6,7 @@ import type { Router } from "./router.js";
 
 const maxInFlight = 2;
 const batchCalls = 1024;
+const listItems = 1024;
 const batchChars = 1 << 20;
 const waitingChars = 256 << 20;
 
@@ -31,6 +32,10 @@ export class Batcher {
 
   call(request: object): Promise<JsonObject> {
     return new Promise((resolve, reject) => {
+      // The ledger measures lists before it decodes a request, so it would refuse the other calls too.
+      if (Object.values(request).some((value) => Array.isArray(value) && value.length > listItems)) {
+        throw new LedgerError("resource_exhausted", `a list is over the limit of ${listItems} items`);
+      }
       // The attempt id is always ours: whoever could choose it could win twice.
       const json = JSON.stringify({ ...request, attemptId: randomBytes(16).toString("base64") });
       if (this.#waitingChars + json.length > waitingChars) {

@@ -65,6 +65,8 @@ export class Ledger {
       const next = await page(token);
       for (const record of next.records) all.records.push(record);
       for (const dropped of next.droppedLabels) all.droppedLabels.push(dropped);
+      // Only the page on which the search for dropped labels was cut says so.
+      if (next.incomplete) [all.incomplete, all.detail] = [true, next.detail];
       token = next.nextPageToken;
     }
     return all;
