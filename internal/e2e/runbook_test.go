@@ -109,7 +109,7 @@ func (o operator) pin(entries ...string) {
 	var keys []string
 	for _, entry := range entries {
 		_, issuers, _ := strings.Cut(entry, "issuers:")
-		keys = append(keys, string(must(json.Marshal(must(policy.Parse([]byte("issuers:"+issuers))).Issuers[0].JWKS.Keys[0]))))
+		keys = append(keys, string(must(json.Marshal(must(policy.Parse([]byte("issuers:" + issuers))).Issuers[0].JWKS.Keys[0]))))
 	}
 	o.write("policy.yaml", "issuers: [{id: https://issuer.example, jwks: {keys: ["+strings.Join(keys, ",")+"]}}]\n"+
 		"receivers: [{recipient: shop, profile: jws, issuers: [https://issuer.example], purposes: [pay]}]\n")
