@@ -43,7 +43,7 @@ func (st *state) apply(index uint64, entry []byte) ([]Result, error) {
 	s := step{state: st, index: index, stamp: stamp, batch: st.db.NewBatch()}
 	defer s.batch.Close()
 	s.noteStamp()
-	results := make([]Result, 0, countCommands(commands))
+	results := make([]Result, 0, s.preview(commands))
 	for len(commands) > 0 {
 		var c command
 		if c, commands, err = nextCommand(commands); err != nil {
@@ -58,10 +58,16 @@ func (st *state) apply(index uint64, entry []byte) ([]Result, error) {
 	return results, s.commit()
 }
 
-func countCommands(commands []byte) (n int) {
+// preview counts the commands, and warms the keys that they spend.
+func (s *step) preview(commands []byte) (n int) {
+	keys := make([]Key, 0, 512)
 	for ; len(commands) > 0; n++ {
-		_, commands, _ = nextCommand(commands)
+		var c command
+		if c, commands, _ = nextCommand(commands); c.kind == kindConsume || c.kind == kindAuthorize {
+			keys = append(keys, spendKey(c.prefix))
+		}
 	}
+	s.replay.Warm(keys)
 	return n
 }
 

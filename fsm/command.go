@@ -200,12 +200,14 @@ func (s Spend) appendTo(data []byte) []byte {
 func parseSpend(body []byte) Spend {
 	return Spend{
 		Slot:       binary.BigEndian.Uint32(body),
-		Key:        Key(body[4:]),
+		Key:        spendKey(body),
 		Tag:        binary.BigEndian.Uint64(body[20:]),
 		IssuedAt:   time.UnixMicro(int64(binary.BigEndian.Uint64(body[28:]))),
 		ValidUntil: time.UnixMicro(int64(binary.BigEndian.Uint64(body[36:]))),
 	}
 }
+
+func spendKey(body []byte) Key { return Key(body[4:]) }
 
 var errShortEntry = errors.New("the entry ends inside a command")
 

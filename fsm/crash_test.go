@@ -169,7 +169,8 @@ func FuzzCommands(f *testing.F) {
 	f.Add(Entry(Version, Stamp{Time: noon}, batch))
 	f.Fuzz(func(t *testing.T, entry []byte) {
 		_, commands, err := parseEntry(entry)
-		for rest := commands; err == nil && len(rest) > 0; {
+		count := 0
+		for rest := commands; err == nil && len(rest) > 0; count++ {
 			var c command
 			if c, rest, err = nextCommand(rest); err == nil && c.kind <= kindAuthorize {
 				parseSpend(c.prefix)
@@ -178,7 +179,7 @@ func FuzzCommands(f *testing.F) {
 		if err != nil {
 			return
 		}
-		whole := Batch{commands, countCommands(commands)}
+		whole := Batch{commands, count}
 		var parts []Batch
 		for part := range whole.Split(100) {
 			parts = append(parts, part)

@@ -16,6 +16,9 @@ const (
 	leadEvery = 500 * time.Millisecond
 	// compactionBurst bounds how long compaction keeps the leader from its other duties.
 	compactionBurst = time.Second
+	// compactionPause leaves room for callers between steps, unless compaction is compactionSlack behind.
+	compactionPause = 20 * time.Millisecond
+	compactionSlack = 5 * time.Second
 	// promotionLag is how many entries a non-voter may be behind and count as caught up.
 	promotionLag = 1024
 )
@@ -47,6 +50,9 @@ func (n *Node) lead() {
 			batch.Tick(waitedOut)
 			if _, err := n.submit(reign.ctx, batch); err != nil {
 				break
+			}
+			if !n.machine.CompactionDue(n.reading.Load().now().Add(-compactionSlack)) {
+				n.sleep(compactionPause, nil)
 			}
 		}
 	}

@@ -17,8 +17,8 @@ import (
 // node has the same blocks, and compaction is a range delete. Extending a key writes a second row;
 // the later expiry wins.
 const (
-	blockTag   = 'b'
-	summaryTag = 's'
+	blockTag   = store.ReplayBlocks
+	summaryTag = store.ReplaySummaries
 
 	rowBytes     = 40
 	bucketMicros = 2_000_000

@@ -94,6 +94,9 @@ func (sl *slot) stored(p place) {
 // Get returns the entry of a live key.
 func (s *Set) Get(k Key) (Entry, bool) { return s.table.get(k) }
 
+// Warm makes it cheaper to Get these keys soon after.
+func (s *Set) Warm(keys []Key) { s.table.warm(keys) }
+
 // Summary describes a slot.
 func (s *Set) Summary(id uint32) Summary { return s.slot(id).Summary }
 
@@ -133,12 +136,18 @@ func (s *Set) Compact(b *pebble.Batch, id uint32, horizon int64, budgetRows int)
 	sl := s.slot(id)
 	from, to := blockKey(id, sl.oldest), slotKey(blockTag, id+1)
 	sl.oldest = place{}
+	var keys []Key
 	err = store.Scan(s.db, from, to, func(key, value []byte) (bool, error) {
 		_, p, err := parseBlock(key, value)
 		if err != nil || p.bucket > horizon || read >= budgetRows {
 			sl.oldest = p
 			return false, err
 		}
+		keys = keys[:0]
+		for k := range rows(value) {
+			keys = append(keys, k)
+		}
+		s.table.warm(keys)
 		for k, e := range rows(value) {
 			read++
 			if s.table.drop(k, e.Expiry) {

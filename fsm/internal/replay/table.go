@@ -2,8 +2,8 @@ package replay
 
 import (
 	"encoding/binary"
-	"maps"
 	"math/bits"
+	"slices"
 )
 
 // Key identifies one authorization. It is a hash, so its bytes are uniform.
@@ -18,66 +18,80 @@ type Entry struct {
 	Tag      uint64
 }
 
-// table holds the live keys. Its maps have no pointers, so the collector never scans them.
-//
-// A Go map keeps its memory when it empties. The table is sharded so that a map can be copied
-// into a smaller one without a long pause.
+// table holds the live keys. It is sharded so that growing or shrinking never takes long.
 type table struct {
-	shards [256]shard
+	shards [shardCount]shard
 	// sum is an order-free sum over (key, expiry).
 	sum [2]uint64
+	// warmed only keeps the compiler from dropping the reads of warm.
+	warmed int64
 }
 
-type shard struct {
-	keys map[Key]Entry
-	peak int
-}
-
-const smallShardKeys = 256
+const shardCount = 1024
 
 func (t *table) init(expectedKeys uint64) {
 	for i := range t.shards {
-		t.shards[i].keys = make(map[Key]Entry, expectedKeys/uint64(len(t.shards)))
+		// Shards fill and empty in step. Their sizes differ so that they are not all copied at once.
+		cells := max(int(expectedKeys/shardCount)*3/2, fewestCells)
+		t.shards[i].resize(cells + cells*i/shardCount/2)
+	}
+}
+
+func (t *table) locate(k Key) (*shard, uint64) {
+	hash := hashOf(k)
+	return &t.shards[hash%shardCount], hash
+}
+
+// warm brings the places of keys into the processor's cache. A tight loop waits for many cache
+// misses at once, where lookups would wait for each in turn.
+func (t *table) warm(keys []Key) {
+	var places [64]*cell
+	for chunk := range slices.Chunk(keys, len(places)) {
+		for i, k := range chunk {
+			s, hash := t.locate(k)
+			places[i] = &s.cells[s.home(hash)]
+		}
+		for _, c := range places[:len(chunk)] {
+			t.warmed += c.Expiry
+		}
 	}
 }
 
 func (t *table) get(k Key) (Entry, bool) {
-	e, ok := t.shards[k[0]].keys[k]
-	return e, ok
+	s, hash := t.locate(k)
+	c := &s.cells[s.find(k, hash)]
+	return c.Entry, c.used()
 }
 
 // put stores e, unless the key is already kept for longer. It reports whether the key is new.
 func (t *table) put(k Key, e Entry) (added bool) {
-	s := &t.shards[k[0]]
-	old, had := s.keys[k]
-	if had {
-		if old.Expiry >= e.Expiry {
-			return false
-		}
+	s, hash := t.locate(k)
+	i := s.find(k, hash)
+	switch old := &s.cells[i]; {
+	case !old.used():
+		s.fill(i, cell{k, e})
+		added = true
+	case old.Expiry >= e.Expiry:
+		return false
+	default:
 		t.subtract(k, old.Expiry)
+		old.Entry = e
 	}
-	s.keys[k] = e
-	s.peak = max(s.peak, len(s.keys))
 	a, b := mix(k, e.Expiry)
 	t.sum[0] += a
 	t.sum[1] += b
-	return !had
+	return added
 }
 
 // drop removes k if it still has this expiry, and reports whether it did.
 func (t *table) drop(k Key, expiry int64) bool {
-	s := &t.shards[k[0]]
-	if e, ok := s.keys[k]; !ok || e.Expiry != expiry {
+	s, hash := t.locate(k)
+	i := s.find(k, hash)
+	if c := &s.cells[i]; !c.used() || c.Expiry != expiry {
 		return false
 	}
-	delete(s.keys, k)
+	s.vacate(i)
 	t.subtract(k, expiry)
-	// Shards empty in step. Their thresholds differ so that they are not all copied at once.
-	if s.peak > smallShardKeys && len(s.keys)*(768+2*int(k[0])) < s.peak*256 {
-		smaller := make(map[Key]Entry, len(s.keys))
-		maps.Copy(smaller, s.keys)
-		s.keys, s.peak = smaller, len(smaller)
-	}
 	return true
 }
 

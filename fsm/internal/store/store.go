@@ -6,6 +6,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"time"
 
@@ -26,6 +27,12 @@ const (
 	PrefixHashes byte = 'm'
 	// PrefixIndex is the first of the bytes, up to 'z', that hold the log's head and indexes.
 	PrefixIndex byte = 'n'
+)
+
+// The second byte of a key of the replay set. New blocks mostly sort after the old ones.
+const (
+	ReplayBlocks    byte = 'b'
+	ReplaySummaries byte = 's'
 )
 
 const (
@@ -56,12 +63,12 @@ func Open(dir string, o Options) (*pebble.DB, error) {
 	return pebble.Open(dir, opts)
 }
 
-// splitAtGrowingEnds gives lines and hashes tables of their own. A new one then overlaps no other,
-// and moves down the levels without being rewritten along with the indexes' scattered keys.
+// splitAtGrowingEnds gives replay blocks, lines and hashes tables of their own. A new one then overlaps no other,
+// and moves down the levels without being rewritten along with counters and the indexes' scattered keys.
 func splitAtGrowingEnds(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
-	for _, prefix := range []byte{PrefixLines, PrefixHashes, PrefixIndex} {
-		if len(start) == 0 || start[0] < prefix {
-			return pebble.SpanPolicy{}, []byte{prefix}, nil
+	for _, prefix := range [][]byte{{PrefixReplay}, {PrefixReplay, ReplaySummaries}, {PrefixLines}, {PrefixHashes}, {PrefixIndex}} {
+		if bytes.Compare(start, prefix) < 0 {
+			return pebble.SpanPolicy{}, prefix, nil
 		}
 	}
 	return pebble.SpanPolicy{}, nil, nil
