@@ -60,7 +60,7 @@ func (st *state) apply(index uint64, entry []byte) ([]Result, error) {
 
 // preview counts the commands, and warms the keys that they spend.
 func (s *step) preview(commands []byte) (n int) {
-	keys := make([]Key, 0, 512)
+	var keys []Key
 	for ; len(commands) > 0; n++ {
 		var c command
 		if c, commands, _ = nextCommand(commands); c.kind == kindConsume || c.kind == kindAuthorize {
