@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/gowebpki/jcs"
 
+	"github.com/replay-ledger/ledgerd/envelope/internal/edtable"
 	"github.com/replay-ledger/ledgerd/internal/wire"
 )
 
@@ -36,11 +37,11 @@ type guildEnvelope struct {
 	summed, proven []byte
 }
 
-func openGuild(text []byte, value wire.Span, long []wire.Span, issuers map[string]*Issuer) (opened, *rejection) {
+func openGuild(text []byte, value wire.Span, scalars []wire.Span, issuers map[string]*Issuer, group *edtable.Group) (opened, *rejection) {
 	if problem := checkEnvelopeSize(value.In(text)); problem != nil {
 		return opened{}, problem
 	}
-	canonical, err := wire.Canonical(text, value, wire.Span{}, long)
+	canonical, err := wire.Canonical(text, value, wire.Span{}, scalars)
 	if err != nil {
 		return opened{}, reject(Malformed, "the envelope %v", err)
 	}
@@ -56,7 +57,7 @@ func openGuild(text []byte, value wire.Span, long []wire.Span, issuers map[strin
 		return opened{}, reject(UntrustedIssuer, "%v", err)
 	}
 	e.key = issuer.keys[0]
-	if !e.key.ed25519.Verify(e.proven, e.proof[:]) {
+	if !e.key.ed25519.Verify(e.proven, e.proof[:], group) {
 		return opened{}, e.key.badSignature(issuer)
 	}
 	// This comes after the signature, so that an altered envelope is called that.

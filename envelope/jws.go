@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
+
+	"github.com/replay-ledger/ledgerd/envelope/internal/edtable"
 )
 
 const (
@@ -37,7 +39,7 @@ type jwsHeader struct {
 	parsed  jose.Signature
 }
 
-func openJWS(token []byte, issuers map[string]*Issuer) (opened, *rejection) {
+func openJWS(token []byte, issuers map[string]*Issuer, group *edtable.Group) (opened, *rejection) {
 	if problem := checkEnvelopeSize(token); problem != nil {
 		return opened{}, problem
 	}
@@ -70,7 +72,7 @@ func openJWS(token []byte, issuers map[string]*Issuer) (opened, *rejection) {
 
 	signed := jose.JSONWebSignature{Signatures: []jose.Signature{header.parsed}}
 	signed.Signatures[0].Signature = signature
-	if signed.DetachedVerify(payload, key.verifier) != nil {
+	if signed.DetachedVerify(payload, key.verifier(group)) != nil {
 		return opened{}, key.badSignature(issuer)
 	}
 	if key.lastHeader.Load() != header {

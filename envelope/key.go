@@ -124,7 +124,7 @@ type Key struct {
 	thumbprint string
 	x, y       []byte
 	ed25519    *edtable.Key
-	verifier   any // what go-jose verifies with
+	p256       *ecdsa.PublicKey
 	lastHeader atomic.Pointer[jwsHeader]
 }
 
@@ -137,13 +137,12 @@ func newKey(public crypto.PublicKey, id string) (*Key, error) {
 			return nil, err
 		}
 		key.algorithm, key.x, key.ed25519 = Ed25519, public, edtable.NewKey([32]byte(public))
-		key.verifier = ed25519Verifier{key.ed25519}
 	case *ecdsa.PublicKey:
 		point, err := public.Bytes()
 		if err != nil || public.Curve != elliptic.P256() {
 			return nil, errors.New("the ECDSA key is not on P-256")
 		}
-		key.algorithm, key.x, key.y, key.verifier = ES256, point[1:33], point[33:], public
+		key.algorithm, key.x, key.y, key.p256 = ES256, point[1:33], point[33:], public
 	default:
 		return nil, fmt.Errorf("a %T is not an Ed25519 or P-256 key", public)
 	}
@@ -191,11 +190,22 @@ func (k *Key) badSignature(issuer *Issuer) *rejection {
 		"the envelope was altered, or signed with another key", quote(strings.TrimPrefix(k.id, issuer.id+"#")), quote(issuer.id))
 }
 
+// verifier returns what go-jose verifies with.
+func (k *Key) verifier(group *edtable.Group) any {
+	if k.algorithm == ES256 {
+		return k.p256
+	}
+	return ed25519Verifier{k.ed25519, group}
+}
+
 // ed25519Verifier is a jose.OpaqueVerifier, which has to check the algorithm itself.
-type ed25519Verifier struct{ key *edtable.Key }
+type ed25519Verifier struct {
+	key   *edtable.Key
+	group *edtable.Group
+}
 
 func (v ed25519Verifier) VerifyPayload(payload, signature []byte, alg jose.SignatureAlgorithm) error {
-	if !Ed25519.allows(alg) || !v.key.Verify(payload, signature) {
+	if !Ed25519.allows(alg) || !v.key.Verify(payload, signature, v.group) {
 		return jose.ErrCryptoFailure
 	}
 	return nil

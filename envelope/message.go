@@ -20,9 +20,9 @@ type message struct {
 	entry    wire.Span // that entry with its name
 	metadata wire.Span // the metadata member with its name
 	// bare is set when the metadata member holds nothing but, perhaps, the envelope.
-	bare   bool
-	labels wire.Labels
-	long   []wire.Span
+	bare    bool
+	labels  wire.Labels
+	scalars []wire.Span
 }
 
 func checkSize(text []byte) error {
@@ -52,7 +52,7 @@ func scan(text []byte, metadataKey string) (message, error) {
 			m.labels.Member(r, name)
 		}
 	}
-	m.long = r.LongStrings()
+	m.scalars = r.Scalars()
 	switch err := r.Close(); {
 	case isLimit(err):
 		return m, err
@@ -112,7 +112,7 @@ func (m *message) canonicalWithout(member wire.Span) ([]byte, error) {
 	if !member.Empty() {
 		member = member.WithComma(m.text)
 	}
-	canonical, err := wire.Canonical(m.text, wire.Span{End: len(m.text)}, member, m.long)
+	canonical, err := wire.Canonical(m.text, wire.Span{End: len(m.text)}, member, m.scalars)
 	if err != nil {
 		return nil, fmt.Errorf("the message %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/replay-ledger/ledgerd/envelope/internal/edtable"
 	"github.com/replay-ledger/ledgerd/internal/limit"
 	"github.com/replay-ledger/ledgerd/internal/wire"
 )
@@ -42,6 +43,31 @@ func (r *Receiver) SetDefaults() {
 // The only error is a limit error, for a message that is too big or too deep. Everything else
 // is a verdict. [CheckTime] and the ledger's replay check remain to be done.
 func (r *Receiver) Verify(message []byte, extensions []string, purpose string) (Verdict, error) {
+	return r.verify(message, extensions, purpose, nil)
+}
+
+// A Verification holds the arguments of one [Receiver.Verify], and then its results.
+type Verification struct {
+	Receiver   *Receiver
+	Message    []byte
+	Extensions []string
+	Purpose    string
+
+	Verdict Verdict
+	Err     error
+}
+
+// VerifyAll gives each verification the results that [Receiver.Verify] would, in less time.
+func VerifyAll(all []Verification) {
+	edtable.Together(func(group *edtable.Group) {
+		for i := range all {
+			v := &all[i]
+			v.Verdict, v.Err = v.Receiver.verify(v.Message, v.Extensions, v.Purpose, group)
+		}
+	})
+}
+
+func (r *Receiver) verify(message []byte, extensions []string, purpose string, group *edtable.Group) (Verdict, error) {
 	if err := checkSize(message); err != nil {
 		return Verdict{}, err
 	}
@@ -65,7 +91,7 @@ func (r *Receiver) Verify(message []byte, extensions []string, purpose string) (
 		return Verdict{}.rejected(reject(Malformed, "%v", err)), nil
 	}
 
-	signed, problem := open(r.Profile, m.text, m.envelope, m.long, r.Issuers)
+	signed, problem := r.open(&m, group)
 	if problem != nil {
 		return Verdict{}.rejected(problem), nil
 	}
@@ -98,18 +124,18 @@ type opened struct {
 	widerContext bool
 }
 
-// open verifies the envelope whose JSON value spans part of a checked text.
-func open(profile Profile, text []byte, value wire.Span, long []wire.Span, issuers map[string]*Issuer) (opened, *rejection) {
-	literal := value.In(text)
+// open verifies a message's envelope.
+func (r *Receiver) open(m *message, group *edtable.Group) (opened, *rejection) {
+	literal := m.envelope.In(m.text)
 	switch {
-	case profile == JWS && literal[0] == '"':
-		return openJWS(wire.Unquote(literal), issuers)
-	case profile == JWS:
+	case r.Profile == JWS && literal[0] == '"':
+		return openJWS(wire.Unquote(literal), r.Issuers, group)
+	case r.Profile == JWS:
 		return opened{}, reject(Malformed, "the envelope is not a string; the jws profile takes a compact JWS")
 	case literal[0] != '{':
 		return opened{}, reject(Malformed, "the envelope is not an object, as the agent-guild profile requires")
 	}
-	return openGuild(text, value, long, issuers)
+	return openGuild(m.text, m.envelope, m.scalars, r.Issuers, group)
 }
 
 func checkEnvelopeSize(envelope []byte) *rejection {
@@ -170,14 +196,14 @@ func VerifyEvidence(evidence []byte, issuers map[string]*Issuer) (Claims, *Key, 
 
 func openEvidence(evidence []byte, issuers map[string]*Issuer) (opened, *rejection) {
 	if !bytes.HasPrefix(evidence, []byte("{")) {
-		return openJWS(evidence, issuers)
+		return openJWS(evidence, issuers, nil)
 	}
 	r := wire.NewReader(evidence, wire.Signed)
 	value := r.Value()
 	if err := r.Close(); err != nil {
 		return opened{}, reject(Malformed, "the envelope %s", predicate(err))
 	}
-	return openGuild(evidence, value, nil, issuers)
+	return openGuild(evidence, value, nil, issuers, nil)
 }
 
 // CheckMessage returns nil if the claims' digest is that of this message.

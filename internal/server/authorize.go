@@ -19,8 +19,8 @@ type authorizeCall = call[*ledgerv1.AuthorizeRequest, ledgerv1.AuthorizeResponse
 var authorize = method[*ledgerv1.AuthorizeRequest, ledgerv1.AuthorizeResponse]{
 	name:     "Authorize",
 	validate: validateAuthorize,
+	verify:   verifyAuthorizes,
 	check:    checkAuthorize,
-	verifies: true,
 	finish:   finishAuthorize,
 	outcome: func(c *authorizeCall) outcomeKey {
 		return outcomeKey{c.req.Recipient, c.resp.Outcome, c.resp.Reason}
@@ -52,19 +52,38 @@ func validateAuthorize(req *ledgerv1.AuthorizeRequest) error {
 	return limit.Name("recipient", req.Recipient)
 }
 
-func checkAuthorize(sess session, c *authorizeCall, batch *fsm.Batch) *connect.Error {
+// verifyingReceiver returns the call's receiver, if the caller may have the ledger verify for it.
+func verifyingReceiver(sess session, c *authorizeCall) (*fsm.Receiver, *connect.Error) {
 	receiver, denied := sess.receiver(c.req.Recipient)
+	if denied == nil && receiver.Profile == envelope.External {
+		return nil, errorf(connect.CodeFailedPrecondition, "receiver %q has the external profile: it verifies for itself and calls Consume", receiver.Recipient)
+	}
+	return receiver, denied
+}
+
+func verifyAuthorizes(sess session, calls []*authorizeCall) {
+	all := make([]envelope.Verification, 0, len(calls))
+	for _, c := range calls {
+		if receiver, denied := verifyingReceiver(sess, c); denied == nil {
+			all = append(all, envelope.Verification{
+				Receiver: &receiver.Receiver, Message: []byte(c.req.MessageJson), Extensions: c.req.Extensions, Purpose: c.req.Purpose,
+			})
+			c.verified = &all[len(all)-1]
+		}
+	}
+	envelope.VerifyAll(all)
+}
+
+func checkAuthorize(sess session, c *authorizeCall, batch *fsm.Batch) *connect.Error {
+	receiver, denied := verifyingReceiver(sess, c)
 	if denied != nil {
 		return denied
 	}
-	if receiver.Profile == envelope.External {
-		return errorf(connect.CodeFailedPrecondition, "receiver %q has the external profile: it verifies for itself and calls Consume", receiver.Recipient)
-	}
-	v, err := receiver.Verify([]byte(c.req.MessageJson), c.req.Extensions, c.req.Purpose)
+	v, err := &c.verified.Verdict, c.verified.Err
 	if err != nil {
 		return badRequest(err)
 	}
-	verdict.Fill(&c.resp, &receiver.Receiver, &v)
+	verdict.Fill(&c.resp, &receiver.Receiver, v)
 	if !v.Signed {
 		return nil
 	}

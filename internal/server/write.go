@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"connectrpc.com/connect"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
+	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/fsm"
 	"github.com/replay-ledger/ledgerd/internal/limit"
 )
@@ -20,7 +22,7 @@ const (
 	recheckFor = 3 * time.Second
 	// spreadWait is how long an answer waits for late labels to reach its subject.
 	spreadWait = 100 * time.Millisecond
-	// checkChunk is the fewest envelopes that are worth a goroutine of their own.
+	// checkChunk is the fewest envelopes that are worth a goroutine, and how many are verified at once.
 	checkChunk = 32
 )
 
@@ -32,8 +34,8 @@ type method[Req request, Resp any] struct {
 	// check judges the call under a session. It adds at most one command, and fills in what it can
 	// of the response.
 	check func(session, *call[Req, Resp], *fsm.Batch) *connect.Error
-	// verifies says that check is costly.
-	verifies bool
+	// verify, if set, does the costly part of check beforehand, for a few calls at once.
+	verify func(session, []*call[Req, Resp])
 	// finish completes the response from the command's result.
 	finish func(*call[Req, Resp], *fsm.Result)
 	// outcome names the answer, for metrics. It may be nil.
@@ -49,6 +51,8 @@ type call[Req, Resp any] struct {
 	// subject is set if the answer carries its taint.
 	subject   *ledgerv1.Subject
 	commanded bool
+	// verified is set between verify and check.
+	verified *envelope.Verification
 
 	resp Resp
 	err  *connect.Error
@@ -152,7 +156,7 @@ func (m *method[Req, Resp]) decide(ctx context.Context, s *Server, open []*call[
 }
 
 func (m *method[Req, Resp]) checkAll(ctx context.Context, s *Server, sess session, open []*call[Req, Resp]) (fsm.Batch, error) {
-	if !m.verifies {
+	if m.verify == nil {
 		return m.checkEach(sess, open), nil
 	}
 	if err := s.takeCore(ctx); err != nil {
@@ -178,13 +182,20 @@ func (m *method[Req, Resp]) checkAll(ctx context.Context, s *Server, sess sessio
 }
 
 func (m *method[Req, Resp]) checkEach(sess session, calls []*call[Req, Resp]) (batch fsm.Batch) {
-	for i, c := range calls {
-		before := batch.Count
-		*c = call[Req, Resp]{req: c.req, attempt: c.attempt}
-		c.err = m.check(sess, c, &batch)
-		c.commanded = batch.Count > before
-		if i == 0 {
-			batch.Expect(len(calls))
+	for chunk := range slices.Chunk(calls, checkChunk) {
+		for _, c := range chunk {
+			*c = call[Req, Resp]{req: c.req, attempt: c.attempt}
+		}
+		if m.verify != nil {
+			m.verify(sess, chunk)
+		}
+		for _, c := range chunk {
+			before := batch.Count
+			c.err = m.check(sess, c, &batch)
+			c.commanded, c.verified = batch.Count > before, nil
+			if c == calls[0] {
+				batch.Expect(len(calls))
+			}
 		}
 	}
 	return batch

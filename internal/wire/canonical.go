@@ -9,21 +9,21 @@ import (
 	"github.com/gowebpki/jcs"
 )
 
-// marker opens the stand-in for a long string. RFC 8785 leaves DEL unescaped, and real
+// marker opens the stand-in for a value. RFC 8785 leaves DEL unescaped, and real
 // messages seldom hold one.
 const marker = 0x7f
 
 // Canonical returns the RFC 8785 form of the value that spans part of text, less the bytes of
-// omit. A Reader in Signed mode must have checked the text, and long is its LongStrings.
+// omit. A Reader in Signed mode must have checked the text, and scalars is its Scalars.
 //
-// jcs takes strings apart and rebuilds them a byte at a time, which is most of its cost. So a
-// long string that is already canonical passes through jcs as a short numbered stand-in, and is
-// put back afterwards. Values have no bearing on the order of members, so the result is the same.
-func Canonical(text []byte, value, omit Span, long []Span) ([]byte, error) {
+// A value that is canonical already passes through jcs as a short numbered stand-in, and is put
+// back afterwards. Values have no bearing on the order of members, so the result is the same. That
+// spares jcs from rebuilding strings a byte at a time, and leaves an outline that messages share.
+func Canonical(text []byte, value, omit Span, scalars []Span) ([]byte, error) {
 	size := value.End - value.Start
-	lifted := make([]Span, 0, min(len(long), 16))
-	for _, s := range long {
-		if value.holds(s) && !omit.holds(s) && isCanonicalString(s.In(text)) {
+	lifted := make([]Span, 0, 32)
+	for _, s := range scalars {
+		if value.holds(s) && !omit.holds(s) && isCanonical(s.In(text)) {
 			lifted = append(lifted, s)
 			size -= s.End - s.Start - len(`"_1234567"`)
 		}
@@ -45,13 +45,11 @@ func Canonical(text []byte, value, omit Span, long []Span) ([]byte, error) {
 	}
 	copyUpTo(value.End)
 
-	canonical, err := transform(outline)
+	canonical, err := transformShape(outline)
 	switch {
 	case err != nil:
 		return nil, errors.New("has no RFC 8785 form") // the library's words quote the text
-	case len(lifted) == 0:
-		return canonical, nil
-	case bytes.Count(canonical, []byte{marker}) != len(lifted):
+	case len(lifted) > 0 && bytes.Count(canonical, []byte{marker}) != len(lifted):
 		return Canonical(text, value, omit, nil) // the text has markers of its own
 	}
 	return putBack(canonical, text, lifted), nil
@@ -89,8 +87,23 @@ func putBack(outline, text []byte, lifted []Span) []byte {
 	return append(whole, outline...)
 }
 
-// isCanonicalString reports whether a valid JSON string is spelled as RFC 8785 spells it.
-// It errs toward false: of the escapes, only \/ and some \u are not canonical.
+// isCanonical reports whether a valid JSON string or number is spelled as RFC 8785 spells it. It
+// errs toward false.
+func isCanonical(literal []byte) bool {
+	if literal[0] == '"' {
+		return isCanonicalString(literal)
+	}
+	return isCanonicalNumber(literal)
+}
+
+// A decimal of so few digits is the shortest spelling of its float, unless it has a zero to spare
+// or is small enough to be given an exponent.
+func isCanonicalNumber(literal []byte) bool {
+	return len(literal) <= exactDigits && !bytes.ContainsAny(literal, "eE") && string(literal) != "-0" &&
+		(bytes.IndexByte(literal, '.') < 0 || literal[len(literal)-1] != '0' && !bytes.Contains(literal, []byte("0.000000")))
+}
+
+// Of the escapes, only \/ and some \u are not canonical.
 func isCanonicalString(quoted []byte) bool {
 	for {
 		at := bytes.IndexByte(quoted, '\\')

@@ -46,3 +46,60 @@ func FuzzCanonicalFormAtAnySize(f *testing.F) {
 	f.Add([]byte(`["\/<>&\u2028\u007f\u001F\b\f\n\r\t\"\\\u00e9", true, null]`))
 	f.Fuzz(sameAtAnySize)
 }
+
+func canonicalLikeJCS(t *testing.T, text []byte) {
+	r := NewReader(text, Signed)
+	value := r.Value()
+	scalars := r.Scalars()
+	if r.Close() != nil || text[value.Start] != '[' && text[value.Start] != '{' {
+		return
+	}
+	want, err := jcs.Transform(text)
+	if err != nil {
+		t.Fatalf("%q: %v", text, err)
+	}
+	for range 2 { // the second time, the outline is known
+		got, err := Canonical(text, value, Span{}, scalars)
+		if err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("%q: got %q, %v; want %q", text, got, err, want)
+		}
+		clear(got) // the result is the caller's own
+	}
+}
+
+func TestNumbersThatAreLeftAloneAreCanonical(t *testing.T) {
+	rng := rand.New(rand.NewPCG(2, 2))
+	digits := func(n int) (text string) {
+		for range n {
+			text += string("0000123456789"[rng.IntN(13)])
+		}
+		return text
+	}
+	leftAlone := 0
+	for range 30_000 {
+		whole := []string{"0", "9" + digits(rng.IntN(17))}[rng.IntN(2)]
+		fraction := []string{"", "." + strings.Repeat("0", rng.IntN(9)) + digits(1+rng.IntN(12)), "." + digits(1+rng.IntN(17))}[rng.IntN(3)]
+		number := []string{"", "-"}[rng.IntN(2)] + whole + fraction
+		canonicalLikeJCS(t, []byte("["+number+"]"))
+		if isCanonical([]byte(number)) {
+			leftAlone++
+		}
+	}
+	if leftAlone < 10_000 || leftAlone > 20_000 {
+		t.Errorf("%d numbers were left alone, so the cases are one-sided", leftAlone)
+	}
+}
+
+func TestOutlinesThatShareASlotAreToldApart(t *testing.T) {
+	for i := range 4 * len(shapes) {
+		canonicalLikeJCS(t, fmt.Appendf(nil, `{"z%d":"last","a":%d}`, i%(2*len(shapes)), i))
+	}
+}
+
+func FuzzStandIns(f *testing.F) {
+	f.Add([]byte(`{"b":[0,-0,0.0,1.50,0.000001,0.0000001,1e2,-12.5,123456789012345],"a":"","c":"\/","d":true}`))
+	f.Add([]byte("{\"\x7f0\":1,\"\":\"\\u007f1\"}"))
+	f.Add([]byte("[" + strings.Repeat(`"s",7,`, fewScalars) + "null]"))
+	f.Add([]byte(`[{}]`))
+	f.Fuzz(canonicalLikeJCS)
+}

@@ -37,8 +37,8 @@ type Reader struct {
 	err     error
 	source  bytes.Buffer // jsontext reads a bytes.Buffer in place
 	decoder jsontext.Decoder
-	long    []Span
-	fewLong [16]Span // spares most texts from growing long
+	scalars []Span
+	few     [fewScalars]Span // spares most texts from growing scalars
 }
 
 var readers = sync.Pool{New: func() any { return new(Reader) }}
@@ -51,7 +51,7 @@ func NewReader(text []byte, mode Mode) *Reader {
 }
 
 func (r *Reader) reset(text []byte, mode Mode) {
-	r.text, r.mode, r.err, r.long = text, mode, nil, r.fewLong[:0]
+	r.text, r.mode, r.err, r.scalars = text, mode, nil, r.few[:0]
 	r.source = *bytes.NewBuffer(text)
 	if mode == Signed {
 		r.decoder.Reset(&r.source)
@@ -114,25 +114,19 @@ func (r *Reader) More() bool {
 	return true
 }
 
-// Text reads a member's name or a string. It skips any other value, and reports false.
+// Text reads a string. It skips any other value, and reports false.
 // The result may share memory with the text.
 func (r *Reader) Text() ([]byte, bool) {
 	if r.Kind() != '"' {
 		r.Skip()
 		return nil, false
 	}
-	quoted := r.scalar()
-	if quoted == nil {
-		return nil, false
-	}
-	return Unquote(quoted), true
+	quoted := r.note(r.scalar())
+	return Unquote(quoted), quoted != nil
 }
 
 // Name reads a member's name.
-func (r *Reader) Name() []byte {
-	name, _ := r.Text()
-	return name
-}
+func (r *Reader) Name() []byte { return Unquote(r.scalar()) }
 
 // Value skips the next value and returns where it was.
 func (r *Reader) Value() Span {
@@ -153,22 +147,36 @@ func (r *Reader) Skip() {
 			r.Skip()
 		}
 	case '0':
-		r.checkNumber(r.scalar())
+		r.checkNumber(r.note(r.scalar()))
+	case '"':
+		r.note(r.scalar())
 	default:
-		if size := len(r.scalar()); size >= longStringBytes {
-			r.long = append(r.long, Span{r.End() - size, r.End()})
-		}
+		r.scalar()
 	}
 }
 
-// longStringBytes is the size from which Canonical gains by not having a string copied.
-const longStringBytes = 32
+// Canonical gains by standing in for all the values of a small text, and for the long ones of any.
+const (
+	fewScalars      = 128
+	longScalarBytes = 32
+)
 
-// LongStrings lists, in order, the long string values that were skipped so far.
-func (r *Reader) LongStrings() []Span { return slices.Clone(r.long) }
+// note remembers where the value that was just read is, if Canonical would gain by it.
+func (r *Reader) note(value []byte) []byte {
+	if len(value) >= longScalarBytes || len(value) > 0 && len(r.scalars) < fewScalars {
+		r.scalars = append(r.scalars, Span{r.End() - len(value), r.End()})
+	}
+	return value
+}
 
-// Unquote returns the text of a JSON string that a Reader has checked.
+// Scalars lists, in order, strings and numbers that were read so far.
+func (r *Reader) Scalars() []Span { return slices.Clone(r.scalars) }
+
+// Unquote returns the text of a JSON string that a Reader has checked, and nil for nil.
 func Unquote(quoted []byte) []byte {
+	if quoted == nil {
+		return nil
+	}
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
 	}
@@ -197,10 +205,12 @@ func (r *Reader) scalar() []byte {
 	return value
 }
 
+// exactDigits is how many decimal digits every float64 carries.
+const exactDigits = 15
+
 // checkNumber refuses a number that RFC 8785 cannot write, or an integer that it would write as
 // another. A fraction is exempt, since whoever reads one expects it to be rounded.
 func (r *Reader) checkNumber(literal []byte) {
-	const exactDigits = 15
 	if r.mode == Unsigned || len(literal) <= exactDigits && !bytes.ContainsAny(literal, "eE") {
 		return
 	}

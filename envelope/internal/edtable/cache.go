@@ -27,13 +27,13 @@ type entry struct {
 	lastUsed atomic.Uint64
 }
 
-func (c *cache) verify(k *Key, message, signature []byte) bool {
+func (c *cache) verify(k *Key, message, signature []byte, g *Group) bool {
 	if found, ok := c.entries.Load(k.public); ok {
 		e := found.(*entry)
 		if now := c.clock.Load(); e.lastUsed.Load() != now {
 			e.lastUsed.Store(now)
 		}
-		return verifyWithTable(e.table, &k.public, message, signature)
+		return verifyWithTable(e.table, &k.public, message, signature, g)
 	}
 	if !ed25519.Verify(k.public[:], message, signature) {
 		return false

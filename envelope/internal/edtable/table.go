@@ -40,23 +40,18 @@ func newTable(p *edwards25519.Point) *table {
 	return t
 }
 
-// toAddends divides each point by its Z, which is never zero, with one inversion for them all.
+// toAddends divides each point by its Z, which is never zero.
 func toAddends(out *[maxDigit]addend, points *[maxDigit]edwards25519.Point) {
-	var before [maxDigit]field.Element // the product of the earlier points' Z
-	product := new(field.Element).One()
+	var zInverses [maxDigit]field.Element
 	for i := range points {
 		_, _, z, _ := points[i].ExtendedCoordinates()
-		before[i] = *product
-		product.Multiply(product, z)
+		zInverses[i] = *z
 	}
-	inverse := product.Invert(product)
-	for i := maxDigit - 1; i >= 0; i-- {
-		x, y, z, _ := points[i].ExtendedCoordinates()
-		var zInverse field.Element
-		zInverse.Multiply(inverse, &before[i])
-		inverse.Multiply(inverse, z)
-		x.Multiply(x, &zInverse)
-		y.Multiply(y, &zInverse)
+	invertAll(zInverses[:])
+	for i := range points {
+		x, y, _, _ := points[i].ExtendedCoordinates()
+		x.Multiply(x, &zInverses[i])
+		y.Multiply(y, &zInverses[i])
 		out[i].yPlusX.Add(y, x)
 		out[i].yMinusX.Subtract(y, x)
 		out[i].xy2d.Multiply(x.Multiply(x, y), twoD)
@@ -114,11 +109,13 @@ func (s *sum) add(q *addend, negate bool) {
 	s.t.Multiply(&e, &h)
 }
 
-// encode returns the point's one canonical encoding.
-func (s *sum) encode() [32]byte {
-	var zInverse, x, y field.Element
-	zInverse.Invert(&s.z)
-	encoded := [32]byte(y.Multiply(&s.y, &zInverse).Bytes())
-	encoded[31] |= byte(x.Multiply(&s.x, &zInverse).IsNegative() << 7)
-	return encoded
+// encodesTo reports whether these 32 bytes are the point's one canonical encoding.
+func (s *sum) encodesTo(encoded [32]byte, g *Group) bool {
+	negative := int(encoded[31] >> 7)
+	encoded[31] &= 0x7f
+	var y field.Element
+	if _, err := y.SetBytes(encoded[:]); err != nil || [32]byte(y.Bytes()) != encoded {
+		return false
+	}
+	return y.Multiply(&y, &s.z).Equal(&s.y) == 1 && g.hasSign(&s.x, &s.z, negative)
 }

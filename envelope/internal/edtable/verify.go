@@ -24,8 +24,10 @@ type Key struct {
 // NewKey wraps a public key. If it is not a point on the curve, no signature verifies.
 func NewKey(public [ed25519.PublicKeySize]byte) *Key { return &Key{public: public} }
 
-// Verify reports whether signature is the key's signature of message.
-func (k *Key) Verify(message, signature []byte) bool { return tables.verify(k, message, signature) }
+// Verify reports whether signature is the key's signature of message. The group may be nil.
+func (k *Key) Verify(message, signature []byte, g *Group) bool {
+	return tables.verify(k, message, signature, g)
+}
 
 var baseTable = sync.OnceValue(func() *table { return newTable(edwards25519.NewGeneratorPoint()) })
 
@@ -41,7 +43,7 @@ func keyTable(public *[32]byte) *table {
 // verifyWithTable makes the checks of crypto/ed25519: S is reduced, and [S]B + [k](-A) encodes
 // to the very bytes of R, with no cofactor. The table is of -A, and k is not negated, because the
 // two differ when A has a small-order component.
-func verifyWithTable(minusA *table, public *[32]byte, message, signature []byte) bool {
+func verifyWithTable(minusA *table, public *[32]byte, message, signature []byte, g *Group) bool {
 	if len(signature) != ed25519.SignatureSize {
 		return false
 	}
@@ -60,5 +62,5 @@ func verifyWithTable(minusA *table, public *[32]byte, message, signature []byte)
 	r.setIdentity()
 	r.addMultiple(baseTable(), &s)
 	r.addMultiple(minusA, &k)
-	return r.encode() == [32]byte(signature[:32])
+	return r.encodesTo([32]byte(signature[:32]), g)
 }

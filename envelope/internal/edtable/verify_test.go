@@ -86,8 +86,14 @@ func signAs(a, r *edwards25519.Scalar, public, commitment, message []byte) []byt
 func agree(t *testing.T, minusA *table, public, message, signature []byte) bool {
 	t.Helper()
 	want := ed25519.Verify(public, message, signature)
-	if got := minusA != nil && verifyWithTable(minusA, (*[32]byte)(public), message, signature); got != want {
-		t.Fatalf("got %v, crypto/ed25519 says %v: key %x, message %x, signature %x", got, want, public, message, signature)
+	verify := func(g *Group) bool {
+		return minusA != nil && verifyWithTable(minusA, (*[32]byte)(public), message, signature, g)
+	}
+	var grouped bool
+	Together(func(g *Group) { grouped = verify(g) })
+	if alone := verify(nil); alone != want || grouped != want {
+		t.Fatalf("got %v alone and %v in a group, crypto/ed25519 says %v: key %x, message %x, signature %x",
+			alone, grouped, want, public, message, signature)
 	}
 	return want
 }
@@ -175,6 +181,40 @@ func TestAgreesOnEdgeScalars(t *testing.T) {
 	}
 }
 
+// The holder of a key can sign with R negated. Then only the check that a Group puts off fails.
+func TestAGroupFindsTheWrongSignAnywhere(t *testing.T) {
+	const size = 9
+	a := scalarOf([]byte("the secret"))
+	public := new(edwards25519.Point).ScalarBaseMult(a).Bytes()
+	minusA := keyTable((*[32]byte)(public))
+	for wrong := range size + 1 {
+		var signatures [size][]byte
+		var got, want [size]bool
+		for i := range signatures {
+			r := scalarOf([]byte{byte(i + 1), byte(wrong)})
+			commitment := new(edwards25519.Point).ScalarBaseMult(r).Bytes()
+			if want[i] = i != wrong; !want[i] {
+				commitment[31] ^= 0x80
+			}
+			signatures[i] = signAs(a, r, public, commitment, nil)
+			agree(t, minusA, public, nil, signatures[i])
+		}
+		passes := 0
+		Together(func(g *Group) {
+			passes++
+			for i, signature := range signatures {
+				got[i] = verifyWithTable(minusA, (*[32]byte)(public), nil, signature, g)
+				if verifyWithTable(minusA, (*[32]byte)(public), []byte("forged"), signature, g) {
+					t.Fatal("a forgery was not refused at once")
+				}
+			}
+		})
+		if got != want || (passes == 1) != (wrong == size) {
+			t.Fatalf("got %v in %d passes, want %v", got, passes, want)
+		}
+	}
+}
+
 func FuzzAgrees(f *testing.F) {
 	small := smallOrder()
 	f.Add([]byte("secret"), []byte("nonce"), []byte("message"), uint8(0), uint8(0), []byte{})
@@ -210,7 +250,7 @@ func newSigned(seed byte) signedBy {
 func (c *cache) use(t *testing.T, rounds int, keys ...signedBy) {
 	for range rounds {
 		for _, s := range keys {
-			if !c.verify(s.key, nil, s.signature) || c.verify(s.key, []byte("forged"), s.signature) {
+			if !c.verify(s.key, nil, s.signature, nil) || c.verify(s.key, []byte("forged"), s.signature, nil) {
 				t.Error("wrong answer")
 			}
 		}
@@ -271,7 +311,7 @@ func BenchmarkVerify(b *testing.B) {
 	key := NewKey([32]byte(secret[32:]))
 	b.Run("table", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			key.Verify(messages[i%512], signatures[i%512])
+			key.Verify(messages[i%512], signatures[i%512], nil)
 		}
 	})
 	b.Run("plain", func(b *testing.B) {
