@@ -36,7 +36,7 @@ func (m *Machine) Apply(index uint64, entry []byte) ([]Result, error) {
 }
 
 func (st *state) apply(index uint64, entry []byte) ([]Result, error) {
-	stamp, commands, err := parseEntry(entry)
+	stamp, commands, err := st.entries.parse(entry)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -14,17 +15,11 @@ import (
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 )
 
-// Version is the newest cluster version that this build supports. The cluster version governs the
-// format of Raft entries and of the stored state, and the rules by which commands are judged.
-const Version = 1
-
-// A Raft entry is a header and the commands that were packed into it:
+// The layout of a command:
 //
-//	entry:    version(1) agreed(1) stampMicros(8) seed(16) command...
 //	command:  kind(1) revision(8) size(4) body
 //	spend:    slot(4) key(16) tag(8) issuedAtMicros(8) validUntilMicros(8)
 const (
-	entryHeaderBytes   = 26
 	commandHeaderBytes = 13
 	spendBytes         = 44
 )
@@ -39,34 +34,6 @@ const (
 	kindChange                    // attempt key(16), Change as JSON
 	kindTick                      // leaps waited out(8)
 )
-
-// Stamp is what the leader adds to the commands of one entry.
-type Stamp struct {
-	// Time is ledger time. It may step back.
-	Time time.Time
-	// Agreed says that a majority of the voters' clocks stand behind Time.
-	Agreed bool
-	// Seed is random. The salts of the entry's records are derived from it.
-	Seed [16]byte
-}
-
-// Entry makes a Raft entry of the given cluster version.
-func Entry(version uint32, stamp Stamp, batches ...Batch) []byte {
-	size := entryHeaderBytes
-	for _, b := range batches {
-		size += len(b.Data)
-	}
-	entry := append(make([]byte, 0, size), byte(version), 0)
-	if stamp.Agreed {
-		entry[1] = 1
-	}
-	entry = binary.BigEndian.AppendUint64(entry, uint64(stamp.Time.UnixMicro()))
-	entry = append(entry, stamp.Seed[:]...)
-	for _, b := range batches {
-		entry = append(entry, b.Data...)
-	}
-	return entry
-}
 
 // Batch is a run of encoded commands. Each yields one Result. Every command may be applied again,
 // when its first result was lost, and then has no second effect beyond a second refused record.
@@ -89,9 +56,11 @@ func Concat(batches []Batch) (all Batch) {
 	if len(batches) == 1 {
 		return batches[0]
 	}
-	for _, b := range batches {
-		all.Data, all.Count = append(all.Data, b.Data...), all.Count+b.Count
+	parts := make([][]byte, len(batches))
+	for i, b := range batches {
+		parts[i], all.Count = b.Data, all.Count+b.Count
 	}
+	all.Data = bytes.Join(parts, nil)
 	return all
 }
 
@@ -223,17 +192,6 @@ type command struct {
 	prefix, rest []byte
 }
 
-func parseEntry(entry []byte) (stamp Stamp, commands []byte, err error) {
-	if len(entry) < entryHeaderBytes {
-		return Stamp{}, nil, errShortEntry
-	}
-	if entry[0] > Version {
-		return Stamp{}, nil, newerError("the entry", uint32(entry[0]))
-	}
-	at := time.UnixMicro(int64(binary.BigEndian.Uint64(entry[2:])))
-	return Stamp{Time: at, Agreed: entry[1] == 1, Seed: [16]byte(entry[10:])}, entry[entryHeaderBytes:], nil
-}
-
 func nextCommand(data []byte) (c command, rest []byte, err error) {
 	if len(data) < commandHeaderBytes {
 		return c, nil, errShortEntry
@@ -254,11 +212,4 @@ func nextCommand(data []byte) (c command, rest []byte, err error) {
 func (c command) record() (*ledgerv1.Record, error) {
 	r := new(ledgerv1.Record)
 	return r, proto.Unmarshal(c.rest, r)
-}
-
-// ErrNewer marks data that a later release wrote.
-var ErrNewer = errors.New("run a newer ledgerd")
-
-func newerError(what string, version uint32) error {
-	return fmt.Errorf("%s has version %d and this build reads up to %d: %w", what, version, Version, ErrNewer)
 }

@@ -7,9 +7,11 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
@@ -82,6 +84,27 @@ func TestACrashAtAnyStepOfApplyOrInstallRecoversTheSameState(t *testing.T) {
 	}
 }
 
+func TestAFailedSyncOfTheStateStopsTheNode(t *testing.T) {
+	mem, m := emptyMachine()
+	check(m.Close())
+	var broken atomic.Bool
+	o := optionsOn(errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".sst") && broken.Swap(false) {
+			return errorfs.ErrInjected
+		}
+		return nil
+	})))
+	failures := make(chan error, 1)
+	o.Fail = func(err error) { failures <- err }
+	m = must(Open(o))
+	must(m.Apply(1, Entry(Version, Stamp{Time: noon})))
+	broken.Store(true)
+	check(m.Close())
+	if len(failures) == 0 || !errors.Is(<-failures, errorfs.ErrInjected) {
+		t.Error("the failed write was not reported")
+	}
+}
+
 func TestAnOlderSnapshotIsNotInstalled(t *testing.T) {
 	r := busyRig(t)
 	archive := r.export()
@@ -123,7 +146,7 @@ func TestDataFromALaterReleaseIsRefused(t *testing.T) {
 	if _, err := r.m.Apply(1000, Entry(Version+1, Stamp{Time: r.now})); !errors.Is(err, ErrNewer) {
 		t.Errorf("a later entry: %v", err)
 	}
-	check(r.m.state.db.Set(adminKey, []byte(`{"version":2,"tokens":7}`), nil))
+	check(r.m.state.db.Set(adminKey, []byte(`{"version":2,"tokens":7}`), pebble.NoSync))
 	r.close()
 	if _, err := Open(optionsOn(r.fs)); !errors.Is(err, ErrNewer) {
 		t.Errorf("a later state: %v", err)
@@ -132,7 +155,7 @@ func TestDataFromALaterReleaseIsRefused(t *testing.T) {
 
 func TestAStateThatHasLostKeysDoesNotOpen(t *testing.T) {
 	r := busyRig(t)
-	check(r.m.state.db.DeleteRange([]byte("k"), []byte("l"), nil))
+	check(r.m.state.db.DeleteRange([]byte("k"), []byte("l"), pebble.NoSync))
 	r.close()
 	if _, err := Open(optionsOn(r.fs)); err == nil {
 		t.Error("it opened")
@@ -168,7 +191,7 @@ func FuzzCommands(f *testing.F) {
 	batch.Tick(0)
 	f.Add(Entry(Version, Stamp{Time: noon}, batch))
 	f.Fuzz(func(t *testing.T, entry []byte) {
-		_, commands, err := parseEntry(entry)
+		_, commands, err := new(entryParser).parse(entry)
 		count := 0
 		for rest := commands; err == nil && len(rest) > 0; count++ {
 			var c command

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
@@ -107,7 +106,7 @@ func (m *Machine) Close() error {
 
 // Sync makes durable all that has been applied.
 func (m *Machine) Sync() error {
-	return m.hold(func(st *state) error { return st.db.LogData(nil, pebble.Sync) })
+	return m.hold(func(st *state) error { return st.db.Flush() })
 }
 
 // hold keeps the database open while use runs. Entries go on being applied.

@@ -8,8 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 // The folders under Options.Dir.
@@ -30,7 +28,10 @@ func (m *Machine) Export(ctx context.Context) (*Archive, error) {
 		return nil, err
 	}
 	dir, applied := m.opts.scratch(), m.Applied().Index
-	err := m.hold(func(st *state) error { return st.db.Checkpoint(dir, pebble.WithFlushedWAL()) })
+	if err := m.Sync(); err != nil {
+		return nil, err
+	}
+	err := m.hold(func(st *state) error { return st.db.Checkpoint(dir) })
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ type state struct {
 	replay   *replay.Set
 	log      *provenance.Log
 	refusals refusalWindows
+	entries  entryParser
 }
 
 // progress is written with every entry.
@@ -86,7 +87,7 @@ func (st *state) load() (err error) {
 
 func (st *state) close() error {
 	st.log.Close()
-	return st.db.Close()
+	return errors.Join(st.db.Flush(), st.db.Close())
 }
 
 // Hash is the same on every node that has applied the same entries. It covers the record log, the

@@ -154,21 +154,25 @@ func (s *sink) Close() error {
 
 // trimLog keeps the Raft log near its size in bytes. Raft itself counts entries, and packed
 // entries differ in size ten-thousandfold.
+//
+// A change of members or tokens gets a snapshot at once, since a node that restarts uses those that
+// are durable until it has found a leader.
 func (n *Node) trimLog() {
-	last := time.Now()
+	last, durable := time.Now(), n.machine.Admin()
 	for n.sleep(100*time.Millisecond, nil) {
 		retain := n.cfg.RetainLogBytes
 		if sent := n.snapshots.sent.Load(); n.snapshots.sending.Load() > 0 || sent != nil && time.Since(*sent) < transferGrace {
 			retain = min(retain, math.MaxInt64/2/transferFactor) * transferFactor
 		}
-		if n.log.Bytes() < retain+retain/4 && time.Since(last) < snapshotEvery {
+		admin := n.machine.Admin()
+		if n.log.Bytes() < retain+retain/4 && time.Since(last) < snapshotEvery && admin == durable {
 			continue
 		}
 		// After a restart the state is ahead of what Raft knows to be committed.
 		if latest := n.log.Snapshot(); n.machine.Applied().Index <= latest.Applied || n.raft.AppliedIndex() <= latest.Index {
 			continue
 		}
-		last = time.Now()
+		last, durable = time.Now(), admin
 		config := n.raft.ReloadableConfig()
 		config.TrailingLogs = max(minTrailingEntries, n.log.Trailing(retain))
 		err := n.raft.ReloadConfig(config)

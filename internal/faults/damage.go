@@ -34,7 +34,7 @@ const voteFile = "vote.db"
 
 var damageTargets = []string{
 	"log/*.log", "log/*.log", "log/*.sst", "log/MANIFEST-*", "log/*", voteFile, "*.*",
-	"state/*.sst", "state/*.sst", "state/*.log", "state/MANIFEST-*", "state/*",
+	"state/*.sst", "state/*.sst", "state/MANIFEST-*", "state/*",
 }
 
 // Damage harms o.Faults random files, one at a time, in a cluster of three under load.

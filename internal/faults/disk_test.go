@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/fsm"
 	"github.com/replay-ledger/ledgerd/internal/faults/inject"
+	"github.com/replay-ledger/ledgerd/ledger"
 )
 
 func TestEveryAnsweredCallSurvivesAPowerLossOnAllNodes(t *testing.T) {
@@ -24,15 +24,17 @@ func TestEveryAnsweredCallSurvivesAPowerLossOnAllNodes(t *testing.T) {
 		}
 		return tinyLog()
 	})
-	dropped := regexp.MustCompile(`power off, losing [1-9]`)
 	s.withLoad(func(l *load) {
-		for losses := 0; losses < 2 || !dropped.MatchString(s.members()[0].Log()); losses++ {
+		for losses, replayed := 0, false; losses < 2 || !replayed; losses++ {
 			if losses == 10 {
-				t.Fatal("the power went ten times, and no unsynced write was there to drop")
+				t.Fatal("the power went ten times, and no state fell behind its log")
 			}
 			s.awaitWins(l, 100)
 			last := s.spent(s.members()[losses%3], time.Hour)
 			s.must(powerOff(s.ctx, s.members()...))
+			left, err := ledger.Check(s.members()[0].Dir)
+			s.must(err)
+			replayed = replayed || left.Applied+10 < left.LastEntry
 			s.must(s.heal(s.ctx))
 			for _, n := range s.members() {
 				s.expect(n, last, envelope.Replayed)

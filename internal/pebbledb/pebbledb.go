@@ -3,6 +3,7 @@
 package pebbledb
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 
@@ -25,13 +26,15 @@ type Options struct {
 // Pebble returns Pebble's options, for the caller to tune.
 func (o Options) Pebble() *pebble.Options {
 	return &pebble.Options{
-		FS:                 o.FS,
+		FS:                 bufferedTables{cmp.Or(o.FS, vfs.Default)},
 		ErrorIfNotExists:   !o.Create,
 		ErrorIfExists:      o.Create,
 		ReadOnly:           o.ReadOnly,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             logger{o.Fail},
 		EventListener: &pebble.EventListener{
+			// Pebble would try a failed flush again for ever, and whoever waits for it would hang.
+			BackgroundError: o.Fail,
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
 				o.Fail(fmt.Errorf("%s is damaged: %w", info.Path, info.Details))
 			},

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/internal/limit"
@@ -113,7 +112,8 @@ func TestALateFlagLeavesItsSpreadToTheWorker(t *testing.T) {
 
 	// A snapshot taken in the middle carries the queue with it.
 	h.slice(sliceSteps)
-	h.ok(h.db.Checkpoint("copy", pebble.WithFlushedWAL()))
+	h.ok(h.db.Flush())
+	h.ok(h.db.Checkpoint("copy"))
 	h.shut()
 	h.dir = "copy"
 	h.open(false)

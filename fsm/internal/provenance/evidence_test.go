@@ -105,11 +105,11 @@ func TestCheckFindsDamage(t *testing.T) {
 		return func(db *pebble.DB) error {
 			value, err := store.Get(db, key)
 			value[len(value)/2] ^= 1
-			return errors.Join(err, db.Set(key, value, nil))
+			return errors.Join(err, db.Set(key, value, pebble.NoSync))
 		}
 	}
 	remove := func(key []byte) func(*pebble.DB) error {
-		return func(db *pebble.DB) error { return db.Delete(key, nil) }
+		return func(db *pebble.DB) error { return db.Delete(key, pebble.NoSync) }
 	}
 	for words, damage := range map[string]func(*pebble.DB) error{
 		"record 3 does not hash": flip(lineBlocks.key(2)),

@@ -41,6 +41,7 @@ func (h *harness) open(create bool) {
 
 func (h *harness) shut() {
 	h.Close()
+	h.ok(h.db.Flush())
 	h.ok(h.db.Close())
 }
 

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
@@ -81,7 +80,7 @@ func (h *harness) playWithCrashes(g lineagetest.Graph, model *lineagetest.Model,
 			h.compareTaint(model, s, h.size()-1, got)
 		}
 		if rng.IntN(8) == 0 {
-			h.ok(h.db.LogData(nil, pebble.Sync))
+			h.ok(h.db.Flush())
 			h.slice(2)
 			h.crash(rng)
 			hold()

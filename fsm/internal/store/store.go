@@ -1,8 +1,9 @@
 // Package store opens the Pebble database that holds a node's state, and divides its key space.
 // It knows nothing of what the values mean.
 //
-// Writes are not synced: the Raft log is what is fsynced, and the applied index travels in the
-// same batch as the data, so after a crash the state is a prefix that the log extends.
+// It has no WAL: the Raft log is what is fsynced, and the applied index travels in the same batch
+// as the data, so after a crash the state is a prefix that the log extends. Only what has been
+// flushed is durable, or is in a checkpoint, or outlasts Close.
 package store
 
 import (
@@ -51,8 +52,7 @@ func Open(dir string, o Options) (*pebble.DB, error) {
 	opts.CacheSize, opts.MemTableSize, opts.L0StopWritesThreshold = cacheBytes, memTableBytes, 48
 	// Writes go on while a slow disk finishes a flush.
 	opts.MemTableStopWritesThreshold = memTables
-	// Pebble syncs a WAL when it starts the next, and writes wait. Most of it is then on disk already.
-	opts.WALBytesPerSync = 1 << 20
+	opts.DisableWAL = true
 	// Without this an idle node would keep the disk space of expired keys.
 	opts.FlushDelayDeleteRange = time.Minute
 	// Lines that were committed one at a time compress only against their neighbours in a block.
