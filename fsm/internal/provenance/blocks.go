@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/klauspost/compress/s2"
 	"golang.org/x/mod/sumdb/tlog"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
@@ -20,6 +21,14 @@ const (
 	hashesPerBlock = 128
 )
 
+// A block of lines is stored as it is, or from compressFromBytes on as compressedMark and an S2
+// block. Pebble would compress it too, but again at each compaction, and only after it had filled a
+// memtable. A small one is left to Pebble, which compresses it along with its neighbours.
+const (
+	compressFromBytes = 8 << 10
+	compressedMark    = 0
+)
+
 var (
 	lineBlocks = series{prefixLines}
 	hashBlocks = series{prefixHashes}
@@ -27,10 +36,11 @@ var (
 
 // tail is the end of the log: the tree through the last Append, and what Commit has yet to write.
 type tail struct {
-	tree   audit.Tree
-	lines  []byte // each ends in a newline
-	blocks []lineBlock
-	hashes []tlog.Hash
+	tree    audit.Tree
+	lines   []byte // each ends in a newline
+	blocks  []lineBlock
+	hashes  []tlog.Hash
+	scratch []byte
 }
 
 type lineBlock struct {
@@ -54,7 +64,7 @@ func (t *tail) flush(b *pebble.Batch) error {
 		if i+1 < len(t.blocks) {
 			end = t.blocks[i+1].offset
 		}
-		if err := b.Set(lineBlocks.key(block.position), t.lines[block.offset:end], nil); err != nil {
+		if err := b.Set(lineBlocks.key(block.position), t.pack(t.lines[block.offset:end]), nil); err != nil {
 			return err
 		}
 	}
@@ -74,6 +84,31 @@ func (t *tail) flush(b *pebble.Batch) error {
 	return nil
 }
 
+// pack returns a block of lines as it is stored. The result is good until the next call.
+func (t *tail) pack(lines []byte) []byte {
+	if len(lines) < compressFromBytes {
+		return lines
+	}
+	t.scratch = slices.Grow(append(t.scratch[:0], compressedMark), s2.MaxEncodedLen(len(lines)))
+	return t.scratch[:1+len(s2.Encode(t.scratch[1:cap(t.scratch)], lines))]
+}
+
+// blockAt returns the block of lines that holds a position, and the position at which it starts.
+func (c *cursor) blockAt(position uint64) (start uint64, lines []byte) {
+	start, stored, _ := c.last(lineBlocks, 0, position+1)
+	if len(stored) == 0 || stored[0] != compressedMark {
+		return start, stored
+	}
+	if c.expanded == nil || c.expandedAt != start {
+		var err error
+		if c.expanded, err = s2.Decode(c.expanded, stored[1:]); err != nil {
+			c.fail(fmt.Errorf("%w: the lines from record %d: %w", errDamaged, start, err))
+		}
+		c.expandedAt = start
+	}
+	return start, c.expanded
+}
+
 // storedHashes returns how many hashes a tree of size records has stored.
 func storedHashes(size uint64) uint64 { return uint64(tlog.StoredHashCount(int64(size))) }
 
@@ -82,7 +117,7 @@ func storedHashes(size uint64) uint64 { return uint64(tlog.StoredHashCount(int64
 func (c *cursor) lines(from, to uint64) iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		for from < to {
-			position, block, _ := c.last(lineBlocks, 0, from+1)
+			position, block := c.blockAt(from)
 			before := from
 			for line := range bytes.Lines(block) {
 				if position == from {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/internal/limit"
 )

@@ -15,6 +15,9 @@ type cursor struct {
 	// lower and upper bound the seek that would find the entry after the current one, or are empty.
 	// Stepping there costs far less than seeking.
 	lower, upper []byte
+	// expanded is the compressed block of lines that was read last, which starts at expandedAt.
+	expanded   []byte
+	expandedAt uint64
 }
 
 func newCursor(r pebble.Reader) *cursor { return newCursorWith(r, nil) }
