@@ -27,6 +27,8 @@ const (
 	cheapInFlight = 1
 	// usualInFlight lets one batch be verified while another commits, and lets calls pass a slow one.
 	usualInFlight = 2
+	// backlogInFlight is for full batches, so that a slow spell or a distant ledger builds no queue.
+	backlogInFlight = 4
 )
 
 // batcher folds concurrent calls of one method into batches.
@@ -60,7 +62,10 @@ type call[Req, Resp any] struct {
 
 func newBatcher[Req, Resp any](timeout time.Duration, inFlight int, send sendFunc[Req, Resp]) *batcher[Req, Resp] {
 	b := &batcher[Req, Resp]{timeout: timeout, send: send}
-	b.queue = fold.New(fold.Limits{InFlight: inFlight, GroupItems: limit.BatchCalls, GroupBytes: 1 << 20, WaitingBytes: 256 << 20}, b.run)
+	b.queue = fold.New(fold.Limits{
+		InFlight: inFlight, BacklogInFlight: backlogInFlight,
+		GroupItems: limit.BatchCalls, GroupBytes: 1 << 20, WaitingBytes: 256 << 20,
+	}, b.run)
 	return b
 }
 

@@ -15,6 +15,9 @@ var ErrFull = errors.New("too many calls are waiting")
 type Limits struct {
 	// InFlight is how many groups may be running at once.
 	InFlight int
+	// BacklogInFlight, if it is more, is how many may be while GroupItems are waiting. Those would
+	// gain nothing by waiting longer.
+	BacklogInFlight int
 	// GroupItems and GroupBytes bound a group. An item larger than GroupBytes goes alone.
 	GroupItems, GroupBytes int
 	// WaitingBytes bounds the items that wait.
@@ -53,8 +56,16 @@ func (q *Queue[T]) Add(item T, size int) error {
 	return nil
 }
 
+// allowed is how many workers there may be now.
+func (q *Queue[T]) allowed() int {
+	if len(q.waiting) >= q.limits.GroupItems {
+		return max(q.limits.InFlight, q.limits.BacklogInFlight)
+	}
+	return q.limits.InFlight
+}
+
 func (q *Queue[T]) wake() {
-	if len(q.waiting) > 0 && q.taking == 0 && q.workers < q.limits.InFlight {
+	if len(q.waiting) > 0 && q.taking == 0 && q.workers < q.allowed() {
 		q.workers++
 		q.taking++
 		go q.work()
@@ -76,7 +87,7 @@ func (q *Queue[T]) work() {
 	}
 }
 
-// take returns the next group. When there is none, the worker is counted out.
+// take returns the next group. When there is none for it, the worker is counted out.
 func (q *Queue[T]) take() []T {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -86,7 +97,7 @@ func (q *Queue[T]) take() []T {
 		bytes += q.sizes[n]
 		n++
 	}
-	if n == 0 {
+	if n == 0 || q.workers > q.allowed() {
 		q.workers--
 		return nil
 	}

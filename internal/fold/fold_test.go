@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"testing/synctest"
 )
 
 func TestWhatWaitsGoesOutTogetherWithinTheBounds(t *testing.T) {
@@ -33,4 +34,34 @@ func TestWhatWaitsGoesOutTogetherWithinTheBounds(t *testing.T) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	}
+}
+
+func TestOnlyFullGroupsGoOutBeyondTheUsualNumber(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		groups, release := make(chan []int, 10), make(chan struct{})
+		q := New(Limits{InFlight: 1, BacklogInFlight: 3, GroupItems: 2, GroupBytes: 100, WaitingBytes: 100}, func(group []int) {
+			groups <- group
+			<-release
+		})
+		expect := func(want ...int) {
+			t.Helper()
+			var got []int
+			if synctest.Wait(); len(groups) > 0 {
+				got = <-groups
+			}
+			if !slices.Equal(got, want) || len(groups) > 0 {
+				t.Fatalf("%v went out, and %d groups more; want %v", got, len(groups), want)
+			}
+		}
+		for item, want := range [][]int{{0}, nil, {1, 2}, nil, {3, 4}, nil, nil, nil} {
+			if err := q.Add(item, 1); err != nil {
+				t.Fatal(err)
+			}
+			expect(want...)
+		}
+		for _, want := range [][]int{{5, 6}, nil, nil, {7}, nil} {
+			release <- struct{}{}
+			expect(want...)
+		}
+	})
 }
