@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/replay-ledger/ledgerd/fsm"
+	"github.com/replay-ledger/ledgerd/internal/pebbledb"
 	"github.com/replay-ledger/ledgerd/ledger/internal/raftlog"
 )
 
@@ -159,13 +160,14 @@ func (s *sink) Close() error {
 // are durable until it has found a leader.
 func (n *Node) trimLog() {
 	last, durable := time.Now(), n.machine.Admin()
+	slack := int64(pebbledb.Staggered(uint64(n.cfg.RetainLogBytes / 4)))
 	for n.sleep(100*time.Millisecond, nil) {
 		retain := n.cfg.RetainLogBytes
 		if sent := n.snapshots.sent.Load(); n.snapshots.sending.Load() > 0 || sent != nil && time.Since(*sent) < transferGrace {
 			retain = min(retain, math.MaxInt64/2/transferFactor) * transferFactor
 		}
 		admin := n.machine.Admin()
-		if n.log.Bytes() < retain+retain/4 && time.Since(last) < snapshotEvery && admin == durable {
+		if n.log.Bytes() < retain+slack && time.Since(last) < snapshotEvery && admin == durable {
 			continue
 		}
 		// After a restart the state is ahead of what Raft knows to be committed.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -41,6 +42,10 @@ func (o Options) Pebble() *pebble.Options {
 		},
 	}
 }
+
+// Staggered returns from three quarters to all of a size, at random. Nodes write the same bytes, so
+// with the same sizes they would all flush at once, and no majority would be free of it.
+func Staggered(bytes uint64) uint64 { return bytes - rand.Uint64N(bytes/4+1) }
 
 type logger struct{ fail func(error) }
 

@@ -49,7 +49,7 @@ type Options = pebbledb.Options
 // Open opens the database in dir.
 func Open(dir string, o Options) (*pebble.DB, error) {
 	opts := o.Pebble()
-	opts.CacheSize, opts.MemTableSize, opts.L0StopWritesThreshold = cacheBytes, memTableBytes, 48
+	opts.CacheSize, opts.MemTableSize, opts.L0StopWritesThreshold = cacheBytes, pebbledb.Staggered(memTableBytes), 48
 	// Writes go on while a slow disk finishes a flush.
 	opts.MemTableStopWritesThreshold = memTables
 	opts.DisableWAL = true

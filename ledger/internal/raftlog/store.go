@@ -104,7 +104,7 @@ func (s *Store) open(dir string, o pebbledb.Options) (err error) {
 // Keys only rise and old entries are excised, so tables never overlap and are never compacted.
 func openPebble(dir string, o pebbledb.Options) (*pebble.DB, error) {
 	opts := o.Pebble()
-	opts.CacheSize, opts.MemTableSize, opts.MemTableStopWritesThreshold = cacheBytes, memTableBytes, memTables
+	opts.CacheSize, opts.MemTableSize, opts.MemTableStopWritesThreshold = cacheBytes, pebbledb.Staggered(memTableBytes), memTables
 	opts.DisableTableStats = true
 	opts.Levels[0].BlockSize, opts.TargetFileSizes[0] = 32<<10, 2*memTableBytes
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
