@@ -21,14 +21,14 @@ const (
 	callOverheadBytes = 128
 )
 
-// How many batches of one method a client has in flight.
-const (
-	// cheapInFlight is for Consume, whose cost is mostly the request's: a second batch would halve both.
-	cheapInFlight = 1
-	// usualInFlight lets one batch be verified while another commits, and lets calls pass a slow one.
-	usualInFlight = 2
-	// backlogInFlight is for full batches, so that a slow spell or a distant ledger builds no queue.
-	backlogInFlight = 4
+// How each method's calls are folded.
+var (
+	// The cost of a Consume is mostly the request's, so a second batch would halve both.
+	consumeFolding = fold.Limits{InFlight: 1, BacklogInFlight: 4, GroupItems: limit.BatchCalls}
+	// With small batches, some are being verified while others commit.
+	authorizeFolding = fold.Limits{InFlight: 2, BacklogInFlight: 8, GroupItems: 128}
+	// A second batch lets calls pass one that waits for labels to spread.
+	recordFolding = fold.Limits{InFlight: 2, GroupItems: limit.BatchCalls}
 )
 
 // batcher folds concurrent calls of one method into batches.
@@ -60,12 +60,10 @@ type call[Req, Resp any] struct {
 	err  error
 }
 
-func newBatcher[Req, Resp any](timeout time.Duration, inFlight int, send sendFunc[Req, Resp]) *batcher[Req, Resp] {
+func newBatcher[Req, Resp any](timeout time.Duration, folding fold.Limits, send sendFunc[Req, Resp]) *batcher[Req, Resp] {
 	b := &batcher[Req, Resp]{timeout: timeout, send: send}
-	b.queue = fold.New(fold.Limits{
-		InFlight: inFlight, BacklogInFlight: backlogInFlight,
-		GroupItems: limit.BatchCalls, GroupBytes: 1 << 20, WaitingBytes: 256 << 20,
-	}, b.run)
+	folding.GroupBytes, folding.WaitingBytes = 1<<20, 256<<20
+	b.queue = fold.New(folding, b.run)
 	return b
 }
 

@@ -48,10 +48,10 @@ func New(cfg Config) (*Client, error) {
 		ledger: ledgerv1connect.NewLedgerServiceClient(router, anyNode, uncompressed),
 		admin:  ledgerv1connect.NewAdminServiceClient(router, anyNode, uncompressed),
 	}
-	c.authorizes = newBatcher(cfg.Timeout, usualInFlight, c.sendAuthorizes)
-	c.consumes = newBatcher(cfg.Timeout, cheapInFlight, c.sendConsumes)
-	c.records = newBatcher(cfg.Timeout, usualInFlight, c.sendRecords)
-	c.flags = newBatcher(cfg.Timeout, usualInFlight, c.sendFlags)
+	c.authorizes = newBatcher(cfg.Timeout, authorizeFolding, c.sendAuthorizes)
+	c.consumes = newBatcher(cfg.Timeout, consumeFolding, c.sendConsumes)
+	c.records = newBatcher(cfg.Timeout, recordFolding, c.sendRecords)
+	c.flags = newBatcher(cfg.Timeout, recordFolding, c.sendFlags)
 	return c, nil
 }
 
