@@ -53,6 +53,9 @@ func Open(dir string, o Options) (*pebble.DB, error) {
 	// Writes go on while a slow disk finishes a flush.
 	opts.MemTableStopWritesThreshold = memTables
 	opts.DisableWAL = true
+	// Subjects are scattered, so a compaction rewrites all of them in the next level. This has it wait
+	// for five flushes instead of two.
+	opts.L0CompactionThreshold = 10
 	// Without this an idle node would keep the disk space of expired keys.
 	opts.FlushDelayDeleteRange = time.Minute
 	// Lines that were committed one at a time compress only against their neighbours in a block.
