@@ -111,12 +111,19 @@ func TestCheckFindsDamage(t *testing.T) {
 	remove := func(key []byte) func(*pebble.DB) error {
 		return func(db *pebble.DB) error { return db.Delete(key, pebble.NoSync) }
 	}
+	cutShort := func(key []byte) func(*pebble.DB) error {
+		return func(db *pebble.DB) error {
+			value, err := store.Get(db, key)
+			return errors.Join(err, db.Set(key, value[:len(value)-1], pebble.NoSync))
+		}
+	}
 	for words, damage := range map[string]func(*pebble.DB) error{
-		"record 3 does not hash": flip(lineBlocks.key(2)),
-		"record 0 does not hash": flip(hashBlocks.key(0)),
-		"record 2 is missing":    remove(lineBlocks.key(2)),
-		"tree hash 1 is missing": remove(hashBlocks.key(1)),
-		"lines past its size":    remove([]byte{prefixHead}),
+		"record 3 does not hash":  flip(lineBlocks.key(2)),
+		"lines from record 5: s2": cutShort(lineBlocks.key(5)),
+		"record 0 does not hash":  flip(hashBlocks.key(0)),
+		"record 2 is missing":     remove(lineBlocks.key(2)),
+		"tree hash 1 is missing":  remove(hashBlocks.key(1)),
+		"lines past its size":     remove([]byte{prefixHead}),
 	} {
 		h := newHarness(t)
 		h.writeUneven()
