@@ -23,7 +23,7 @@ const (
 
 // How each method's calls are folded.
 var (
-	// The cost of a Consume is mostly the request's, so a second batch would halve both.
+	// Most of the cost of Consume is for each request, so one large batch beats two small ones.
 	consumeFolding = fold.Limits{InFlight: 1, BacklogInFlight: 4, GroupItems: limit.BatchCalls}
 	// With small batches, some are being verified while others commit.
 	authorizeFolding = fold.Limits{InFlight: 2, BacklogInFlight: 8, GroupItems: 128}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -84,24 +85,29 @@ func TestACrashAtAnyStepOfApplyOrInstallRecoversTheSameState(t *testing.T) {
 	}
 }
 
-func TestAFailedSyncOfTheStateStopsTheNode(t *testing.T) {
-	mem, m := emptyMachine()
-	check(m.Close())
-	var broken atomic.Bool
-	o := optionsOn(errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".sst") && broken.Swap(false) {
-			return errorfs.ErrInjected
+func TestAFailedFlushStopsTheNodeUnlessItOnlyLackedADescriptor(t *testing.T) {
+	for cause, stops := range map[error]bool{syscall.EIO: true, syscall.ENOSPC: true, syscall.EMFILE: false} {
+		mem, m := emptyMachine()
+		check(m.Close())
+		var broken atomic.Bool
+		o := optionsOn(errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".sst") && broken.Swap(false) {
+				return cause
+			}
+			return nil
+		})))
+		failures := make(chan error, 1)
+		o.Fail = func(err error) { failures <- err }
+		m = must(Open(o))
+		must(m.Apply(1, Entry(Version, Stamp{Time: noon})))
+		broken.Store(true)
+		check(m.Close())
+		if stopped := len(failures) > 0 && errors.Is(<-failures, cause); stopped != stops || broken.Load() {
+			t.Errorf("%v: stopped is %v, want %v", cause, stopped, stops)
 		}
-		return nil
-	})))
-	failures := make(chan error, 1)
-	o.Fail = func(err error) { failures <- err }
-	m = must(Open(o))
-	must(m.Apply(1, Entry(Version, Stamp{Time: noon})))
-	broken.Store(true)
-	check(m.Close())
-	if len(failures) == 0 || !errors.Is(<-failures, errorfs.ErrInjected) {
-		t.Error("the failed write was not reported")
+		if applied := must(Check(o)); applied != 1 {
+			t.Errorf("%v: the second try left the state at entry %d", cause, applied)
+		}
 	}
 }
 

@@ -174,14 +174,16 @@ func (n *Node) trimLog() {
 		if latest := n.log.Snapshot(); n.machine.Applied().Index <= latest.Applied || n.raft.AppliedIndex() <= latest.Index {
 			continue
 		}
-		last, durable = time.Now(), admin
+		last = time.Now()
 		config := n.raft.ReloadableConfig()
 		config.TrailingLogs = max(minTrailingEntries, n.log.Trailing(retain))
 		err := n.raft.ReloadConfig(config)
 		if err == nil {
 			err = n.raft.Snapshot().Error()
 		}
-		if err != nil && n.ctx.Err() == nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		if err == nil {
+			durable = admin
+		} else if n.ctx.Err() == nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 			slog.Warn("taking a snapshot", "error", err)
 		}
 	}

@@ -63,7 +63,7 @@ func (c *checkCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Node %s is sound. Its state and Raft log reach entry %d.\n", checked.ID, max(checked.Applied, checked.LastEntry))
+	fmt.Printf("Node %s is sound. It holds the ledger through entry %d.\n", checked.ID, max(checked.Applied, checked.LastEntry))
 	return nil
 }
 

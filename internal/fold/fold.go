@@ -15,8 +15,7 @@ var ErrFull = errors.New("too many calls are waiting")
 type Limits struct {
 	// InFlight is how many groups may be running at once.
 	InFlight int
-	// BacklogInFlight, if it is more, is how many may be while GroupItems are waiting. Those would
-	// gain nothing by waiting longer.
+	// BacklogInFlight raises InFlight while enough items wait to fill a group.
 	BacklogInFlight int
 	// GroupItems and GroupBytes bound a group. An item larger than GroupBytes goes alone.
 	GroupItems, GroupBytes int

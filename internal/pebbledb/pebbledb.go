@@ -4,13 +4,18 @@ package pebbledb
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
+
+const retryPause = 20 * time.Millisecond
 
 // Options says how to open a database.
 type Options struct {
@@ -34,13 +39,24 @@ func (o Options) Pebble() *pebble.Options {
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             logger{o.Fail},
 		EventListener: &pebble.EventListener{
-			// Pebble would try a failed flush again for ever, and whoever waits for it would hang.
-			BackgroundError: o.Fail,
+			BackgroundError: o.backgroundError,
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
 				o.Fail(fmt.Errorf("%s is damaged: %w", info.Path, info.Details))
 			},
 		},
 	}
+}
+
+// backgroundError stops the node, since Pebble would try a failed flush again for ever, and whoever
+// waits for it would hang. A lack of file descriptors passes when callers hang up, so that is left to
+// Pebble, which has no pause of its own between tries.
+func (o Options) backgroundError(err error) {
+	if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) {
+		o.Fail(err)
+		return
+	}
+	slog.Error("database", "error", err)
+	time.Sleep(retryPause)
 }
 
 // Staggered returns from three quarters to all of a size, at random. Nodes write the same bytes, so

@@ -1,9 +1,9 @@
 // Package store opens the Pebble database that holds a node's state, and divides its key space.
 // It knows nothing of what the values mean.
 //
-// It has no WAL: the Raft log is what is fsynced, and the applied index travels in the same batch
-// as the data, so after a crash the state is a prefix that the log extends. Only what has been
-// flushed is durable, or is in a checkpoint, or outlasts Close.
+// The database has no WAL, so a crash or Close loses what has not been flushed, and a checkpoint
+// leaves it out. The applied index travels in the same batch as the data, so what remains is a prefix
+// that the Raft log extends.
 package store
 
 import (
