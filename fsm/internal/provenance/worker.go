@@ -64,7 +64,7 @@ func (l *Log) work() error {
 }
 
 // spreadSlice commits one slice of work. The caller has the turn, so nothing is appended and
-// uncommitted: the batch rests only on batches that are before it in Pebble's log.
+// uncommitted: the batch rests only on batches that Pebble has taken before it.
 func (l *Log) spreadSlice() error {
 	if l.index.progress.idle() {
 		return nil
