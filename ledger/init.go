@@ -48,7 +48,7 @@ func found(dir string, open func(fsm.Options) (*fsm.Machine, error)) (adminToken
 	}
 	id, origin, adminToken := newNodeID(), "ledgerd/"+strings.ToLower(rand.Text()), fsm.NewSecret()
 	index, err := beginEpoch(machine, id, origin, adminToken)
-	if err = errors.Join(err, machine.Sync(), machine.Close()); err != nil {
+	if err = errors.Join(err, machine.Close()); err != nil {
 		return "", err
 	}
 	// The log begins after a snapshot, so every node that joins is sent the state.

@@ -64,9 +64,9 @@ func verifyingReceiver(sess session, c *authorizeCall) (*fsm.Receiver, *connect.
 func verifyAuthorizes(sess session, calls []*authorizeCall) {
 	all := make([]envelope.Verification, 0, len(calls))
 	for _, c := range calls {
-		if receiver, denied := verifyingReceiver(sess, c); denied == nil {
+		if c.receiver, c.err = verifyingReceiver(sess, c); c.err == nil {
 			all = append(all, envelope.Verification{
-				Receiver: &receiver.Receiver, Message: []byte(c.req.MessageJson), Extensions: c.req.Extensions, Purpose: c.req.Purpose,
+				Receiver: &c.receiver.Receiver, Message: []byte(c.req.MessageJson), Extensions: c.req.Extensions, Purpose: c.req.Purpose,
 			})
 			c.verified = &all[len(all)-1]
 		}
@@ -75,11 +75,10 @@ func verifyAuthorizes(sess session, calls []*authorizeCall) {
 }
 
 func checkAuthorize(sess session, c *authorizeCall, batch *fsm.Batch) *connect.Error {
-	receiver, denied := verifyingReceiver(sess, c)
-	if denied != nil {
-		return denied
+	if c.err != nil {
+		return c.err
 	}
-	v, err := &c.verified.Verdict, c.verified.Err
+	receiver, v, err := c.receiver, &c.verified.Verdict, c.verified.Err
 	if err != nil {
 		return badRequest(err)
 	}

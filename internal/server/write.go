@@ -51,7 +51,8 @@ type call[Req, Resp any] struct {
 	// subject is set if the answer carries its taint.
 	subject   *ledgerv1.Subject
 	commanded bool
-	// verified is set between verify and check.
+	// receiver and verified are what verify leaves for check, unless it sets err.
+	receiver *fsm.Receiver
 	verified *envelope.Verification
 
 	resp Resp

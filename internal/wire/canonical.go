@@ -96,10 +96,10 @@ func isCanonical(literal []byte) bool {
 	return isCanonicalNumber(literal)
 }
 
-// A decimal of so few digits is the shortest spelling of its float, unless it has a zero to spare
+// A short decimal is the shortest spelling of its float, unless it has a zero to spare
 // or is small enough to be given an exponent.
 func isCanonicalNumber(literal []byte) bool {
-	return len(literal) <= exactDigits && !bytes.ContainsAny(literal, "eE") && string(literal) != "-0" &&
+	return isShortDecimal(literal) && string(literal) != "-0" &&
 		(bytes.IndexByte(literal, '.') < 0 || literal[len(literal)-1] != '0' && !bytes.Contains(literal, []byte("0.000000")))
 }
 

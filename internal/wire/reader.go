@@ -205,13 +205,16 @@ func (r *Reader) scalar() []byte {
 	return value
 }
 
-// exactDigits is how many decimal digits every float64 carries.
-const exactDigits = 15
+// isShortDecimal reports whether a number has no exponent, and no more digits than every float64 carries.
+func isShortDecimal(literal []byte) bool {
+	const exactDigits = 15
+	return len(literal) <= exactDigits && !bytes.ContainsAny(literal, "eE")
+}
 
 // checkNumber refuses a number that RFC 8785 cannot write, or an integer that it would write as
 // another. A fraction is exempt, since whoever reads one expects it to be rounded.
 func (r *Reader) checkNumber(literal []byte) {
-	if r.mode == Unsigned || len(literal) <= exactDigits && !bytes.ContainsAny(literal, "eE") {
+	if r.mode == Unsigned || isShortDecimal(literal) {
 		return
 	}
 	at := r.End() - len(literal)
