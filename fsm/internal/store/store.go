@@ -41,6 +41,7 @@ const (
 	cacheBytes    = memTables*memTableBytes + 96<<20
 	memTables     = 4
 	memTableBytes = 32 << 20
+	tableBytes    = 32 << 20
 )
 
 // Options says how to open a database.
@@ -54,8 +55,15 @@ func Open(dir string, o Options) (*pebble.DB, error) {
 	opts.MemTableStopWritesThreshold = memTables
 	opts.DisableWAL = true
 	// Subjects are scattered, so a compaction rewrites all of them in the next level. This has it wait
-	// for five flushes instead of two.
-	opts.L0CompactionThreshold = 10
+	// for ten flushes instead of two.
+	opts.L0CompactionThreshold = 20
+	// Tables of lines overlap nothing, so they leave L0 only along with a neighbour, and only if all of it
+	// comes to under 25 tables' worth. Otherwise they pile up to the file threshold, where Pebble compacts
+	// the subjects again after every flush. So what that threshold lets in must fit in one compaction.
+	opts.L0CompactionFileThreshold = 80
+	for level := range opts.TargetFileSizes {
+		opts.TargetFileSizes[level] = tableBytes
+	}
 	// Without this an idle node would keep the disk space of expired keys.
 	opts.FlushDelayDeleteRange = time.Minute
 	// Lines that were committed one at a time compress only against their neighbours in a block.
