@@ -48,7 +48,7 @@ type lineBlock struct {
 	offset   int // in tail.lines
 }
 
-func (t *tail) append(r *ledgerv1.Record) {
+func (t *tail) append(r *ledgerv1.Record) (lineBytes int) {
 	start := len(t.lines)
 	if len(t.blocks) == 0 || start-t.blocks[len(t.blocks)-1].offset >= lineBlockBytes {
 		t.blocks = append(t.blocks, lineBlock{r.Position, start})
@@ -56,6 +56,7 @@ func (t *tail) append(r *ledgerv1.Record) {
 	t.lines = audit.AppendLine(t.lines, r)
 	t.hashes = t.tree.Append(t.lines[start:], t.hashes)
 	t.lines = append(t.lines, '\n')
+	return len(t.lines) - 1 - start
 }
 
 func (t *tail) flush(b *pebble.Batch) error {

@@ -9,6 +9,7 @@ import (
 func TestTheFilterForgetsNoSubjectAsItGrows(t *testing.T) {
 	const n = 2 * fullPerWord * minFilterWords
 	h := newHarness(t)
+	h.fileEvery(100_000)
 	for _, when := range []string{"after growing", "after a restart"} {
 		h.writeMany(n, func(i int) *ledgerv1.Record { return authorized(when+benchID(i), "pii") })
 		for range 2 { // the scan that is under way, and the one that its end may begin

@@ -20,12 +20,14 @@ type harness struct {
 	fs    vfs.FS
 	dir   string
 	stamp int64
+	// fileAfter outlasts a restart.
+	fileAfter int
 }
 
 func newHarness(tb testing.TB) *harness { return newHarnessOn(tb, vfs.NewCrashableMem(), "state") }
 
 func newHarnessOn(tb testing.TB, fs vfs.FS, dir string) *harness {
-	h := &harness{tb: tb, fs: fs, dir: dir, stamp: epochMicros}
+	h := &harness{tb: tb, fs: fs, dir: dir, stamp: epochMicros, fileAfter: fileAfterBytes}
 	h.open(true)
 	tb.Cleanup(h.shut)
 	return h
@@ -37,6 +39,13 @@ func (h *harness) open(create bool) {
 	h.ok(err)
 	h.Log, err = Open(db, fail)
 	h.ok(err)
+	h.fileEvery(h.fileAfter)
+}
+
+func (h *harness) fileEvery(lineBytes int) {
+	h.turn <- struct{}{}
+	h.fileAfter, h.index.fileAfter = lineBytes, lineBytes
+	<-h.turn
 }
 
 func (h *harness) shut() {

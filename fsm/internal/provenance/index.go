@@ -22,6 +22,9 @@ type index struct {
 	failed error
 	filter *filter
 
+	unfiled   *unfiled
+	fileAfter int // bytes of lines
+
 	subjects map[subjectID]*subject // all that were read since the last flush
 	stored   *cursor                // over db, for subjects
 	writes   *pebble.Batch          // every change but those to subjects
@@ -32,9 +35,12 @@ type index struct {
 	scratch           []byte
 }
 
-func openIndex(db *pebble.DB, c *cursor) *index {
-	x := &index{db: db, subjects: map[subjectID]*subject{}, progress: c.progress(), appendSteps: appendSteps}
-	x.flushed = x.progress
+func openIndex(db *pebble.DB, c *cursor, size uint64) *index {
+	x := &index{
+		db: db, subjects: map[subjectID]*subject{}, stored: newCursor(db),
+		progress: c.progress(), appendSteps: appendSteps, fileAfter: fileAfterBytes,
+	}
+	x.unfiled, x.flushed = c.loadUnfiled(x.stored, size), x.progress
 	return x
 }
 
@@ -49,15 +55,16 @@ func (x *index) subject(id subjectID) *subject {
 	if ok {
 		return s
 	}
-	if x.filter.mayHold(id) {
+	state, current := x.unfiled.state(id)
+	if !current && x.filter.mayHold(id) {
 		if x.stored == nil {
 			x.stored = newCursor(x.db)
 		}
-		s = x.stored.subject(id)
+		state = x.stored.get(seriesOf(prefixSubject, id))
 		x.fail(x.stored.err)
-	} else {
-		s = newSubject(id)
 	}
+	s, err := decodeSubject(id, state)
+	x.fail(err)
 	x.subjects[id] = s
 	return s
 }
@@ -79,8 +86,9 @@ func (x *index) read(use func(*cursor)) {
 }
 
 // add indexes a record, and returns its subject if it has one. For the commonest record, the first
-// under its id with no parents, that is one key and seldom a lookup.
-func (x *index) add(r *ledgerv1.Record) *subject {
+// under its id with no parents, that writes nothing yet and is seldom a lookup.
+func (x *index) add(r *ledgerv1.Record, lineBytes int) *subject {
+	x.unfiled.lineBytes += lineBytes
 	if r.Kind == audit.KindAdmin && r.Action == audit.ActionPolicy {
 		x.set(policies.key(r.Position), nil)
 	}
@@ -88,14 +96,13 @@ func (x *index) add(r *ledgerv1.Record) *subject {
 		return nil
 	}
 	s := x.subject(idOf(r.Subject))
-	if !s.lower(&s.recorded, r.Position) {
-		s.lower(&s.recurred, r.Position)
+	news := s.note(r)
+	if s.recorded != r.Position {
 		x.set(seriesOf(prefixRecords, s.id).key(r.Position), nil)
 	}
 	if r.Kind == audit.KindRefused {
 		return s
 	}
-	news := s.note(r)
 	v := x.link(s, r)
 	if len(v.parents) > 0 || news && s.childed != never {
 		x.announce(s, r.Position, v)
@@ -105,6 +112,12 @@ func (x *index) add(r *ledgerv1.Record) *subject {
 
 // note takes in what r says of its own subject, and reports whether children need to hear of it.
 func (s *subject) note(r *ledgerv1.Record) (news bool) {
+	if !s.lower(&s.recorded, r.Position) {
+		s.lower(&s.recurred, r.Position)
+	}
+	if r.Kind == audit.KindRefused {
+		return false
+	}
 	statement, authorized := r.Kind != audit.KindFlagged, r.Kind == audit.KindAuthorized
 	if statement {
 		news = s.lower(&s.known, r.Position)
@@ -159,17 +172,21 @@ func distinct(list []*ledgerv1.Subject) (ids []subjectID, names []*ledgerv1.Subj
 	return ids, names
 }
 
-// flush adds every change to b. Subjects and queues move together, so whichever batch is the last
-// to survive a crash, no task is lost or done twice.
-func (x *index) flush(b *pebble.Batch) error {
+// flush adds to b every change of a log of this size. Subjects and queues move together, so whichever
+// batch is the last to survive a crash, no task is lost or done twice.
+func (x *index) flush(b *pebble.Batch, size uint64) error {
 	for id, s := range x.subjects {
-		if s.dirty {
-			x.filter.add(id)
-			x.scratch = append(append(x.scratch[:0], prefixSubject), id[:]...)
-			key := len(x.scratch)
-			x.scratch = s.encode(x.scratch)
-			x.fail(b.Set(x.scratch[:key], x.scratch[key:], nil))
+		if s.dirty && !x.unfiled.take(s) {
+			x.scratch = s.encode(x.scratch[:0])
+			x.store(b, id, x.scratch)
 		}
+	}
+	if x.unfiled.lineBytes >= x.fileAfter {
+		for id, state := range x.unfiled.inOrder() {
+			x.store(b, id, state)
+		}
+		x.fail(b.Set([]byte{prefixFiled}, appendNumbers(nil, size), nil))
+		x.unfiled = x.unfiled.successor()
 	}
 	if x.progress != x.flushed {
 		x.fail(b.Set([]byte{prefixProgress}, x.progress.encode(), nil))
@@ -179,6 +196,15 @@ func (x *index) flush(b *pebble.Batch) error {
 		x.fail(b.Apply(x.writes, nil))
 	}
 	return errors.Join(x.failed, x.release())
+}
+
+func (x *index) store(b *pebble.Batch, id subjectID, state []byte) {
+	x.filter.add(id)
+	op := b.SetDeferred(1+len(id), len(state))
+	op.Key[0] = prefixSubject
+	copy(op.Key[1:], id[:])
+	copy(op.Value, state)
+	x.fail(op.Finish())
 }
 
 // release forgets what is held in memory.

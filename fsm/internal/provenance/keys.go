@@ -27,6 +27,7 @@ const (
 	prefixChildren = 'v' // parent, position → the child
 	prefixGaps     = 'w' // subject, position → whether an ancestor was unknown from then on
 	prefixPolicies = 'x' // position → nothing; for each policy record
+	prefixFiled    = 'y' // → the size of the log when lone subjects were last filed
 )
 
 // never is the position of something that has not happened. It is after every other.

@@ -21,8 +21,8 @@ import (
 	"github.com/replay-ledger/ledgerd/audit"
 )
 
-// storeVersion covers every key and value of this package.
-const storeVersion = 1
+// storeVersion covers every key and value of this package. Version 1 left no subject unfiled.
+const storeVersion = 2
 
 const saltBytes = 16
 
@@ -63,8 +63,9 @@ type head struct {
 	size uint64
 	root [32]byte
 	// spread is the size of the longest prefix whose changes have all spread.
-	spread uint64
-	latest stamp
+	spread  uint64
+	latest  stamp
+	unfiled *unfiled
 }
 
 // Open opens the log in db, and starts to spread the changes that are queued. An empty database is
@@ -74,13 +75,13 @@ func Open(db *pebble.DB, fail func(error)) (*Log, error) {
 	c := newCursor(db)
 	tree, err := audit.LoadTree(c.head(&l.stamps), c)
 	c.fail(err)
-	l.tail.tree, l.index = tree, openIndex(db, c)
+	l.tail.tree, l.index = tree, openIndex(db, c, tree.Size())
 	unspread := l.index.unspread()
 	if err := errors.Join(c.close(), l.index.failed, l.index.release()); err != nil {
 		return nil, err
 	}
 	l.head = l.tailHead()
-	l.head.spread = min(unspread, tree.Size())
+	l.head.spread, l.head.unfiled = min(unspread, tree.Size()), l.index.unfiled
 	l.index.filter = newFilter(db, tree.Size())
 	l.startWorker(fail)
 	return l, nil
@@ -92,8 +93,8 @@ func (c *cursor) head(s *stamps) (size uint64) {
 	if !d.more() {
 		return 0
 	}
-	if version := d.number(); version != storeVersion {
-		c.fail(fmt.Errorf("the record log has version %d, and this program reads version %d: run a newer ledgerd", version, storeVersion))
+	if version := d.number(); version > storeVersion {
+		c.fail(fmt.Errorf("the record log has version %d, and this program reads up to %d: run a newer ledgerd", version, storeVersion))
 		return 0
 	}
 	d.numbers(&size, &s.latest, &s.highest)
@@ -123,9 +124,9 @@ func (l *Log) Append(r *ledgerv1.Record, stampMicros int64, seed [16]byte) (posi
 	position = l.tail.tree.Size()
 	r.Version, r.Position = audit.RecordVersion, position
 	r.Time, r.Salt = timestamppb.New(time.UnixMicro(stampMicros)), salt(seed, position)
-	l.tail.append(r)
+	lineBytes := l.tail.append(r)
 	l.stamps.append(stampOf(stampMicros), position)
-	if s := l.index.add(r); s != nil {
+	if s := l.index.add(r, lineBytes); s != nil {
 		t = s.current(l.index.progress.idle())
 	}
 	return position, t, l.index.failed
@@ -150,9 +151,9 @@ func (l *Log) Current(s *ledgerv1.Subject) (Taint, error) {
 		return l.index.subject(idOf(s)).current(l.index.progress.idle()), l.index.failed
 	}
 	h := l.committed()
-	c := newCursor(l.db)
-	t := c.subject(idOf(s)).current(h.spread == h.size)
-	return t, c.close()
+	p := l.prefix(h.size)
+	t := p.subject(idOf(s)).current(h.spread == h.size)
+	return t, p.close()
 }
 
 // Commit adds to b all that was appended, commits it without a sync, and shows it to readers.
@@ -177,9 +178,10 @@ func (l *Log) Commit(b *pebble.Batch) error {
 // publish commits b with the index's changes, and makes h the head. The caller has the turn.
 func (l *Log) publish(b *pebble.Batch, h head) error {
 	h.spread = min(l.index.unspread(), h.size)
-	if err := l.index.flush(b); err != nil {
+	if err := l.index.flush(b, h.size); err != nil {
 		return err
 	}
+	h.unfiled = l.index.unfiled
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := b.Commit(pebble.NoSync); err != nil {

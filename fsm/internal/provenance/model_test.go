@@ -25,6 +25,7 @@ func TestAnswersMatchTheNaiveModel(t *testing.T) {
 				model.Add(r)
 			}
 			h := newHarness(t)
+			h.fileEvery([]int{1, 600, 3000, fileAfterBytes}[seed%4])
 			switch seed % 3 {
 			case 0:
 				h.playWithWorker(g, &model, rng)

@@ -68,7 +68,7 @@ func (l *Log) pin(name *ledgerv1.Subject, question subjectID, position *uint64, 
 		return page, err
 	}
 	page = Page{token: token{question: question, size: l.committed().size}}
-	c := newCursor(l.db)
+	p := l.prefix(page.size)
 	switch {
 	case pageToken != "":
 		page.token, err = parseToken(pageToken, question, page.size)
@@ -76,13 +76,13 @@ func (l *Log) pin(name *ledgerv1.Subject, question subjectID, position *uint64, 
 		page.size = *position + 1
 	case at != nil:
 		// The cursor may see records that are newer than the head was, and the answer must rest on them.
-		page.size = c.sizeAt(at)
+		page.size = p.sizeAt(at)
 	}
 	// Nothing spreads to a subject that has no parents.
-	if l.committed().spread < page.size && (name == nil || c.subject(idOf(name)).parented < page.size) {
+	if l.committed().spread < page.size && (name == nil || p.subject(idOf(name)).parented < page.size) {
 		page.Wait = page.size
 	}
-	return page, cmp.Or(c.close(), err)
+	return page, cmp.Or(p.close(), err)
 }
 
 func checkTimes(times ...*timestamppb.Timestamp) error {

@@ -131,12 +131,12 @@ func (s *subject) encode(dst []byte) []byte {
 	return dst
 }
 
-// subject returns a subject's stored state, or that of one which the log has never named.
-func (c *cursor) subject(id subjectID) *subject {
+// decodeSubject takes no state for that of a subject which the log has never named.
+func decodeSubject(id subjectID, state []byte) (*subject, error) {
 	s := newSubject(id)
-	d := decoder{data: c.get(seriesOf(prefixSubject, id))}
+	d := decoder{data: state}
 	if !d.more() {
-		return s
+		return s, nil
 	}
 	d.numbers(&s.recorded, &s.recurred, &s.known, &s.ambiguous, &s.parented, &s.childed, &s.overflow, &s.gap.since)
 	s.identity = d.id()
@@ -146,8 +146,7 @@ func (c *cursor) subject(id subjectID) *subject {
 	for d.more() {
 		s.labels = append(s.labels, label{d.string(), d.number(), d.number(), d.number()})
 	}
-	c.fail(d.err("a subject's state"))
-	return s
+	return s, d.err("a subject's state")
 }
 
 // derivation is what a record says of its subject's parents.
