@@ -34,6 +34,8 @@ type filling struct {
 	sender, filler *work.Sender
 	pool           *work.Pool
 	filled         uint64
+	// stepRates are those of the fill, in order.
+	stepRates []float64
 }
 
 func (c *recordsCommand) Run(ctx context.Context, l *lab) error {
@@ -66,6 +68,10 @@ func (f *filling) run(ctx context.Context, ledger *system.Ledger, emptyRate floa
 	if err := f.fillTo(ctx, ledger, uint64(f.Records)); err != nil {
 		return err
 	}
+	// Short runs can fall between compactions, which the fill cannot.
+	fifth := max(len(f.stepRates)/5, 1)
+	first, last := harmonicMean(f.stepRates[:fifth]), harmonicMean(f.stepRates[len(f.stepRates)-fifth:])
+	f.Row("the fill's last fifth", "opsPerSec", last, "ofFirstFifth", last/first, "target", report.Met(last >= 0.8*first))
 	// The rate comes straight after the fill, before storage has had a rest.
 	fullRate, err := f.rate(ctx, ledger, "full")
 	if err != nil {
@@ -108,7 +114,7 @@ func (f *filling) fillTo(ctx context.Context, ledger *system.Ledger, total uint6
 		if err != nil {
 			return err
 		}
-		f.filled += result.Issued
+		f.filled, f.stepRates = f.filled+result.Issued, append(f.stepRates, result.Rate())
 		usage, err := ledger.Usage(ctx, ledger.First)
 		if err != nil {
 			return err
@@ -120,6 +126,15 @@ func (f *filling) fillTo(ctx context.Context, ledger *system.Ledger, total uint6
 		}
 	}
 	return nil
+}
+
+// harmonicMean is the rate over steps of equal work.
+func harmonicMean(rates []float64) float64 {
+	var seconds float64
+	for _, rate := range rates {
+		seconds += 1 / rate
+	}
+	return float64(len(rates)) / seconds
 }
 
 // lookups times GetProvenance for ids from all over the log, and returns a lone caller's p50.
