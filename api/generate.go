@@ -2,4 +2,4 @@
 // changing a .proto file, run "go generate ./api".
 package api
 
-//go:generate go run github.com/bufbuild/buf/cmd/buf@v1.75.0 generate
+//go:generate go run github.com/bufbuild/buf/cmd/buf@v1.76.0 generate

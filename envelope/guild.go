@@ -4,10 +4,10 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gowebpki/jcs"
 
 	"github.com/replay-ledger/ledgerd/envelope/internal/edtable"

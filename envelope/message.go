@@ -3,10 +3,9 @@ package envelope
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/replay-ledger/ledgerd/internal/limit"
 	"github.com/replay-ledger/ledgerd/internal/wire"

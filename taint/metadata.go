@@ -1,9 +1,8 @@
 package taint
 
 import (
+	"encoding/json/v2"
 	"maps"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/replay-ledger/ledgerd/internal/wire"
 )

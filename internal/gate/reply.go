@@ -3,11 +3,10 @@ package gate
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/replay-ledger/ledgerd/internal/wire"
 	"github.com/replay-ledger/ledgerd/taint"

@@ -1,13 +1,12 @@
 package inbound
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/replay-ledger/ledgerd/internal/limit"
 	"github.com/replay-ledger/ledgerd/internal/wire"

@@ -2,9 +2,8 @@ package mismatch
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"iter"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // pointerBudget bounds the work on pointers, each of which repeats the names above it.

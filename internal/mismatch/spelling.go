@@ -3,13 +3,12 @@ package mismatch
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"iter"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // spellings are the same message as a signer without RFC 8785 would write it.

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -9,8 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/internal/limit"
@@ -42,8 +42,8 @@ func Parse(text []byte) (*File, error) {
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// respellJSON makes JSON the subset of YAML that it is meant to be: the library knows neither
-// the escape \/ nor surrogate pairs. Every line stays where it was.
+// respellJSON makes JSON the subset of YAML that it is meant to be: the library does not know
+// surrogate pairs. Every line stays where it was.
 func respellJSON(text []byte) []byte {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if !jsontext.Value(text).IsValid() {
@@ -65,7 +65,7 @@ func onlyDocument(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("the policy file is not valid YAML or JSON: %.200s%s", strings.TrimPrefix(err.Error(), "yaml: "), strayCharacter(text))
+			return nil, fmt.Errorf("the policy file is not valid YAML or JSON: %.200s%s", syntaxProblem(err), strayCharacter(text))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document starts; put all issuers and receivers in one", document.Line)
@@ -73,6 +73,20 @@ func onlyDocument(text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// syntaxProblem also names the line where an unclosed quote or bracket began.
+func syntaxProblem(err error) string {
+	e, ok := errors.AsType[*yaml.LoadError](err)
+	switch {
+	case !ok:
+		return err.Error()
+	case e.Mark.Line == 0:
+		return e.Message
+	case e.ContextMsg == "" || e.ContextMark.Line == e.Mark.Line:
+		return fmt.Sprintf("line %d: %s", e.Mark.Line, e.Message)
+	}
+	return fmt.Sprintf("line %d: %s, %s that starts on line %d", e.Mark.Line, e.Message, e.ContextMsg, e.ContextMark.Line)
 }
 
 // strayCharacter points at what pasting leaves in a file, which the library's errors do not name.

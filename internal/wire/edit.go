@@ -1,11 +1,10 @@
 package wire
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Span is a range of bytes in a text. The zero Span stands for something absent.

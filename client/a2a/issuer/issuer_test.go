@@ -1,6 +1,7 @@
 package issuer_test
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,8 +10,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/replay-ledger/ledgerd/client/a2a/issuer"
 	"github.com/replay-ledger/ledgerd/envelope"

@@ -2,12 +2,11 @@ package issuer
 
 import (
 	"encoding/hex"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/internal/limit"

@@ -2,6 +2,7 @@ package sender
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"net"
 	"net/url"
@@ -9,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/go-json-experiment/json"
 
 	"github.com/replay-ledger/ledgerd/client/a2a/issuer"
 	"github.com/replay-ledger/ledgerd/envelope"
