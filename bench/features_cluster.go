@@ -8,14 +8,13 @@ import (
 	"path/filepath"
 	"time"
 
-	"connectrpc.com/connect"
-
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/audit"
 	"github.com/replay-ledger/ledgerd/bench/internal/system"
 	"github.com/replay-ledger/ledgerd/bench/internal/work"
 	"github.com/replay-ledger/ledgerd/client"
 	"github.com/replay-ledger/ledgerd/internal/localcluster"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 // topology sends the same messages to clusters of other shapes.
@@ -89,7 +88,7 @@ func (t tour) wholeLog(ctx context.Context, ledger *system.Ledger, records count
 			if err != nil {
 				return 0, err
 			}
-			return save(stream, export, (*ledgerv1.ExportResponse).GetData)
+			return save(stream, export)
 		}},
 		{"verify the export", func() (float64, error) { return verifyExport(ctx, ledger, export, records) }},
 		{"backup", func() (float64, error) {
@@ -97,7 +96,7 @@ func (t tour) wholeLog(ctx context.Context, ledger *system.Ledger, records count
 			if err != nil {
 				return 0, err
 			}
-			return save(stream, filepath.Join(dir, "backup"), (*ledgerv1.BackupResponse).GetData)
+			return save(stream, filepath.Join(dir, "backup"))
 		}},
 		{"a new node joins and votes", func() (float64, error) {
 			node, err := ledger.Add(ctx)
@@ -124,21 +123,18 @@ func (t tour) wholeLog(ctx context.Context, ledger *system.Ledger, records count
 	return nil
 }
 
-func save[Part any](stream *connect.ServerStreamForClient[Part], path string, data func(*Part) []byte) (bytes float64, err error) {
-	defer stream.Close()
+func save[Part interface{ GetData() []byte }](stream rpc.Stream[Part], path string) (bytes float64, err error) {
 	file, err := os.Create(path)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Close()
-	for stream.Receive() {
-		n, err := file.Write(data(stream.Msg()))
-		if err != nil {
-			return 0, err
-		}
+	err = rpc.Each(stream, func(part Part) error {
+		n, err := file.Write(part.GetData())
 		bytes += float64(n)
-	}
-	return bytes, stream.Err()
+		return err
+	})
+	return bytes, err
 }
 
 func verifyExport(ctx context.Context, ledger *system.Ledger, path string, records count) (bytes float64, err error) {

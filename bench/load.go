@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/replay-ledger/ledgerd/bench/internal/drive"
 	"github.com/replay-ledger/ledgerd/bench/internal/report"

@@ -10,8 +10,6 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
-
-	"github.com/replay-ledger/ledgerd/bench/internal/report"
 )
 
 // ballastBytes spaces out the generator's own garbage collections, alike for every system. It is
@@ -54,5 +52,5 @@ func run(parsed *kong.Context, cli *commands) error {
 		return err
 	}
 	parsed.BindTo(ctx, (*context.Context)(nil))
-	return parsed.Run(&lab{Printer: report.Printer{Out: os.Stdout, Notes: os.Stderr, JSON: cli.JSON}, dir: dir, ledgerd: cli.Ledgerd})
+	return parsed.Run(&lab{Out: os.Stdout, Notes: os.Stderr, JSON: cli.JSON, dir: dir, ledgerd: cli.Ledgerd})
 }

@@ -2,16 +2,16 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/internal/limit"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 // Request is a message that a receiver has been sent.
@@ -48,7 +48,7 @@ func (r *Refusal) Error() string {
 // *connect.Error if there was no verdict.
 func (c *Client) Authorize(ctx context.Context, r Request) (*ledgerv1.AuthorizeResponse, error) {
 	if len(r.Message) > limit.MessageBytes {
-		return nil, connect.NewError(connect.CodeResourceExhausted, &limit.Error{What: "the message", Max: limit.MessageBytes, Unit: "bytes"})
+		return nil, rpc.Error(connect.CodeResourceExhausted, &limit.Error{What: "the message", Max: limit.MessageBytes, Unit: "bytes"})
 	}
 	if err := checkText(r.Recipient, r.Purpose); err != nil {
 		return nil, err
@@ -84,7 +84,7 @@ func refusal(resp *ledgerv1.AuthorizeResponse) *Refusal {
 func checkText(names ...string) error {
 	for _, name := range names {
 		if !utf8.ValidString(name) {
-			return connect.NewError(connect.CodeInvalidArgument, errors.New("a recipient, purpose or key is not valid UTF-8"))
+			return connect.NewError(connect.CodeInvalidArgument, "a recipient, purpose or key is not valid UTF-8")
 		}
 	}
 	return nil

@@ -4,15 +4,15 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/internal/fold"
 	"github.com/replay-ledger/ledgerd/internal/limit"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 const (
@@ -70,11 +70,11 @@ func newBatcher[Req, Resp any](timeout time.Duration, folding fold.Limits, send 
 // do takes over req. It must be one that can be marshalled, or it would fail its whole batch.
 func (b *batcher[Req, Resp]) do(ctx context.Context, req *Req, sizeBytes int) (*Resp, error) {
 	if sizeBytes += callOverheadBytes; sizeBytes > limit.BatchBytes {
-		return nil, connect.NewError(connect.CodeResourceExhausted, &limit.Error{What: "the call", Max: limit.BatchBytes, Unit: "bytes"})
+		return nil, rpc.Error(connect.CodeResourceExhausted, &limit.Error{What: "the call", Max: limit.BatchBytes, Unit: "bytes"})
 	}
 	c := &call[Req, Resp]{ctx: ctx, req: req, queued: time.Now(), done: make(chan struct{})}
 	if err := b.queue.Add(c, sizeBytes); err != nil {
-		return nil, connect.NewError(connect.CodeUnavailable, err)
+		return nil, rpc.Error(connect.CodeUnavailable, err)
 	}
 	select {
 	case <-c.done:
@@ -88,16 +88,16 @@ func (b *batcher[Req, Resp]) do(ctx context.Context, req *Req, sizeBytes int) (*
 // decodes a request, so it would refuse the other calls too.
 func checkLists(what string, lengths ...int) error {
 	if slices.Max(lengths) > limit.BatchCalls {
-		return connect.NewError(connect.CodeResourceExhausted, &limit.Error{What: what, Max: limit.BatchCalls, Unit: "items"})
+		return rpc.Error(connect.CodeResourceExhausted, &limit.Error{What: what, Max: limit.BatchCalls, Unit: "items"})
 	}
 	return nil
 }
 
 func gaveUp(ctx context.Context) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return connect.NewError(connect.CodeDeadlineExceeded, ctx.Err())
+		return rpc.Error(connect.CodeDeadlineExceeded, ctx.Err())
 	}
-	return connect.NewError(connect.CodeCanceled, ctx.Err())
+	return rpc.Error(connect.CodeCanceled, ctx.Err())
 }
 
 func (b *batcher[Req, Resp]) run(group []*call[Req, Resp]) {
@@ -106,7 +106,7 @@ func (b *batcher[Req, Resp]) run(group []*call[Req, Resp]) {
 		switch {
 		case c.ctx.Err() != nil: // nothing is spent for a caller that has gone
 		case now.Sub(c.queued) > b.timeout:
-			c.finish(nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("the ledger has not answered earlier calls for %s", b.timeout)))
+			c.finish(nil, connect.Errorf(connect.CodeUnavailable, "the ledger has not answered earlier calls for %s", b.timeout))
 		default:
 			live, reqs = append(live, c), append(reqs, c.req)
 		}
@@ -119,7 +119,7 @@ func (b *batcher[Req, Resp]) run(group []*call[Req, Resp]) {
 	ctx := context.WithValue(context.Background(), retryUntil{}, live[len(live)-1].queued.Add(b.timeout))
 	results, err := b.send(ctx, reqs, ids)
 	if err == nil && len(results) != len(live) {
-		err = connect.NewError(connect.CodeInternal, fmt.Errorf("the ledger gave %d results for %d calls", len(results), len(live)))
+		err = connect.Errorf(connect.CodeInternal, "the ledger gave %d results for %d calls", len(results), len(live))
 	}
 	for i, c := range live {
 		if err != nil {
@@ -141,7 +141,7 @@ func unwrap[Resp any](r result[Resp]) (*Resp, error) {
 	}
 	code := connect.CodeUnknown
 	_ = code.UnmarshalText([]byte(r.GetError().GetCode())) // a code that is not known stays unknown
-	return nil, connect.NewError(code, errors.New(r.GetError().GetMessage()))
+	return nil, connect.NewError(code, r.GetError().GetMessage())
 }
 
 func asResults[Resp any, R result[Resp]](list []R) []result[Resp] {

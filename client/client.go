@@ -12,10 +12,11 @@ import (
 	"errors"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 // Client is a connection to a cluster.
@@ -42,11 +43,11 @@ func New(cfg Config) (*Client, error) {
 	}
 	// The router puts a node's address in place of this one.
 	const anyNode = "http://ledger"
-	uncompressed := connect.WithAcceptCompression("gzip", nil, nil)
+	caller := rpc.Dial(router, anyNode)
 	c := &Client{
 		router: router,
-		ledger: ledgerv1connect.NewLedgerServiceClient(router, anyNode, uncompressed),
-		admin:  ledgerv1connect.NewAdminServiceClient(router, anyNode, uncompressed),
+		ledger: ledgerv1connect.NewLedgerServiceClient(caller),
+		admin:  ledgerv1connect.NewAdminServiceClient(caller),
 	}
 	c.authorizes = newBatcher(cfg.Timeout, authorizeFolding, c.sendAuthorizes)
 	c.consumes = newBatcher(cfg.Timeout, consumeFolding, c.sendConsumes)

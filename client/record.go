@@ -3,10 +3,11 @@ package client
 import (
 	"context"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 // Record states what a subject was derived from, and returns its effective labels. The client sets
@@ -43,7 +44,7 @@ func copyChecked(to, from proto.Message) (size int, err error) {
 		err = proto.Unmarshal(data, to)
 	}
 	if err != nil {
-		return 0, connect.NewError(connect.CodeInvalidArgument, err)
+		return 0, rpc.Error(connect.CodeInvalidArgument, err)
 	}
 	return len(data), nil
 }

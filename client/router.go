@@ -16,7 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 const (
@@ -34,7 +36,7 @@ const (
 	writeBufferBytes = 32 << 10
 )
 
-// router is the connect.HTTPClient. It sends each request to a live node.
+// router is Connect's HTTP client. It sends each request to a live node.
 type router struct {
 	transport *http.Transport
 	nodes     []*url.URL
@@ -254,5 +256,5 @@ func unreachable(node *url.URL, err error) error {
 	case isUntrusted(err):
 		err = fmt.Errorf("%w; set LEDGER_CA to the cluster's ca.pem", err)
 	}
-	return connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot reach the ledger at %s: %w", node, err))
+	return rpc.Error(connect.CodeUnavailable, fmt.Errorf("cannot reach the ledger at %s: %w", node, err))
 }

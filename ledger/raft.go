@@ -54,7 +54,7 @@ func (n *Node) startRaft() error {
 
 // electSelf spares the only voter the wait for an election timeout. If it fails, the node waits.
 func (n *Node) electSelf() {
-	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
+	request := &raft.TimeoutNowRequest{ProtocolVersion: raft.ProtocolVersionMax}
 	_ = n.transport.TimeoutNow(raft.ServerID(n.ID()), n.transport.LocalAddr(), request, new(raft.TimeoutNowResponse))
 }
 

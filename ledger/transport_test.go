@@ -23,7 +23,7 @@ func TestALateCopyOfASnapshotCostsAFollowerNoEntries(t *testing.T) {
 	var resp raft.InstallSnapshotResponse
 	eventually(t, func() error {
 		err := leader.transport.NetworkTransport.InstallSnapshot(raft.ServerID(follower.ID()), to, &raft.InstallSnapshotRequest{
-			RPCHeader:       raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader.ID())},
+			ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader.ID()),
 			SnapshotVersion: meta.Version, Term: leader.raft.CurrentTerm(), LastLogIndex: meta.Index, LastLogTerm: meta.Term,
 			Configuration: raft.EncodeConfiguration(meta.Configuration), ConfigurationIndex: meta.ConfigurationIndex, Size: meta.Size,
 		}, &resp, bytes.NewReader(archive))

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"github.com/alecthomas/kong"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"

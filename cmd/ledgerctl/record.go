@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/client"

@@ -32,7 +32,7 @@ func readPage(t *testing.T, name string) *page {
 		}
 	}
 	p := &page{t: t, blocks: map[string][]string{}, ran: map[string]bool{}, dir: t.TempDir()}
-	for _, section := range strings.Split(string(must(os.ReadFile("../../docs/"+name))), "\n## ") {
+	for section := range strings.SplitSeq(string(must(os.ReadFile("../../docs/"+name))), "\n## ") {
 		heading, _, _ := strings.Cut(section, "\n")
 		for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
 			p.blocks[heading] = append(p.blocks[heading], match[1])

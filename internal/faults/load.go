@@ -2,13 +2,14 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 )
 
 const (
@@ -136,9 +137,10 @@ func (l *load) expect(position uint64, kind, messageID string) {
 	}
 }
 
-// oddError judges an error other than "unavailable". A connection that breaks off has several codes.
+// oddError judges an error other than "unavailable". A connection that breaks off has several codes,
+// but always a cause, which an error that a node sent never has.
 func (l *load) oddError(err error) {
-	if connect.IsWireError(err) && connect.CodeOf(err) != connect.CodeCanceled {
+	if e, ok := errors.AsType[*connect.Error](err); ok && e.Unwrap() == nil && e.Code() != connect.CodeCanceled {
 		l.fail(violation("a sound call was answered with %v", err))
 	}
 }

@@ -14,11 +14,10 @@ import (
 	"strings"
 	"syscall"
 
-	"connectrpc.com/connect"
-
 	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
 	"github.com/replay-ledger/ledgerd/internal/faults/inject"
 	"github.com/replay-ledger/ledgerd/internal/localcluster"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 // node is one place in a cluster. Any goroutine may call its API; one at a time may steer it.
@@ -35,9 +34,9 @@ type node struct {
 func (n *node) String() string { return filepath.Base(n.Dir) }
 
 func (n *node) connect(transport http.RoundTripper, token string) {
-	caller, uncompressed := bearer{transport, token}, connect.WithAcceptCompression("gzip", nil, nil)
-	n.ledger = ledgerv1connect.NewLedgerServiceClient(caller, n.URL(), uncompressed)
-	n.admin = ledgerv1connect.NewAdminServiceClient(caller, n.URL(), uncompressed)
+	caller := rpc.Dial(bearer{transport, token}, n.URL())
+	n.ledger = ledgerv1connect.NewLedgerServiceClient(caller)
+	n.admin = ledgerv1connect.NewAdminServiceClient(caller)
 }
 
 type bearer struct {

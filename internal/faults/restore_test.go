@@ -12,13 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/envelope"
 	"github.com/replay-ledger/ledgerd/internal/faults/inject"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 	"github.com/replay-ledger/ledgerd/ledger"
 )
 
@@ -28,11 +29,11 @@ func (s *scene) backUp(n *node) (backup []byte) {
 		if err != nil {
 			return err
 		}
-		defer stream.Close()
-		for backup = nil; stream.Receive(); {
-			backup = append(backup, stream.Msg().Data...)
-		}
-		return stream.Err()
+		backup = nil
+		return rpc.Each(stream, func(part *ledgerv1.BackupResponse) error {
+			backup = append(backup, part.Data...)
+			return nil
+		})
 	})
 	return backup
 }

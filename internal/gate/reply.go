@@ -183,7 +183,7 @@ func (r *reply) metadata(in *wire.Reader, o *object) {
 		start := in.Start()
 		o.own.Entry(in, name)
 		if hasEntries = true; wire.IsTaintKey(name) {
-			o.slots = append(o.slots, slot{Span: wire.Span{Start: start, End: in.End()}})
+			o.slots = append(o.slots, slot{Start: start, End: in.End()})
 			hasTaint = hasTaint || string(name) == taint.MetadataKey
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/client"

@@ -113,19 +113,17 @@ func (r Receiver) compile(issuers map[string]*envelope.Issuer) (*Pinned, error) 
 		return nil, err
 	}
 	pinned := &Pinned{
-		Receiver: envelope.Receiver{
-			Recipient:       r.Recipient,
-			Profile:         r.Profile,
-			Issuers:         make(map[string]*envelope.Issuer, len(r.Issuers)),
-			Purposes:        r.Purposes,
-			DenyCallers:     make(map[string]bool, len(r.DenyCallers)),
-			MaxLifetime:     time.Duration(r.MaxLifetime),
-			ContextProtocol: r.ContextProtocol,
-			ExtensionURI:    r.ExtensionURI,
-			MetadataKey:     r.MetadataKey,
-		},
-		Capacity:       cmp.Or(r.Capacity, limit.DefaultCapacity),
-		AcquisitionURL: r.AcquisitionURL,
+		Recipient:       r.Recipient,
+		Profile:         r.Profile,
+		Issuers:         make(map[string]*envelope.Issuer, len(r.Issuers)),
+		Purposes:        r.Purposes,
+		DenyCallers:     make(map[string]bool, len(r.DenyCallers)),
+		MaxLifetime:     time.Duration(r.MaxLifetime),
+		ContextProtocol: r.ContextProtocol,
+		ExtensionURI:    r.ExtensionURI,
+		MetadataKey:     r.MetadataKey,
+		Capacity:        cmp.Or(r.Capacity, limit.DefaultCapacity),
+		AcquisitionURL:  r.AcquisitionURL,
 	}
 	pinned.SetDefaults()
 	for _, id := range r.Issuers {

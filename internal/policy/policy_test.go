@@ -128,6 +128,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		{"https://issuer.example/how", "javascript:alert(1)", "acquisitionUrl"},
 		{"receivers:\n", "receivers:\n  - {recipient: https://orders.example/a2a, profile: external}\n", "listed twice, first on line 5"},
 		{"receivers:", "---\nreceivers:", "line 4: a second YAML document"},
+		{"cancel-order]", "cancel-order", "line 9: did not find expected ',' or ']', while parsing a flow sequence that starts on line 8"},
 		{"    profile", "\tprofile", "is indented with a tab"},
 		{"issuers:", "```yaml\nissuers:", "is a Markdown fence"},
 		{"profile: ", "profile:\u00a0", "has a no-break space"},

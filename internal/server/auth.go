@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/replay-ledger/ledgerd/fsm"
 )
@@ -18,7 +18,7 @@ const patienceAlone = time.Second
 type secretKey struct{}
 
 func unknownToken() *connect.Error {
-	return errorf(connect.CodeUnauthenticated, "the token is not one of this ledger's, or has been revoked")
+	return connect.Errorf(connect.CodeUnauthenticated, "the token is not one of this ledger's, or has been revoked")
 }
 
 // authenticate keeps out strangers. It is not the last word: this node may not have heard of a
@@ -26,7 +26,7 @@ func unknownToken() *connect.Error {
 func (s *Server) authenticate(r *http.Request) (context.Context, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || secret == "" {
-		return nil, errorf(connect.CodeUnauthenticated, "the request needs the header Authorization: Bearer TOKEN")
+		return nil, connect.Errorf(connect.CodeUnauthenticated, "the request needs the header Authorization: Bearer TOKEN")
 	}
 	hash := fsm.HashSecret(secret)
 	if s.machine.Admin().Token(hash) == nil {
@@ -92,7 +92,7 @@ func (sess session) needs(roles ...fsm.Role) *connect.Error {
 		return unknownToken()
 	}
 	if !slices.ContainsFunc(roles, sess.token.Has) {
-		return errorf(connect.CodePermissionDenied, "this needs the %s role, and the token %q has %v", roles[0], sess.token.Name, sess.token.Roles)
+		return connect.Errorf(connect.CodePermissionDenied, "this needs the %s role, and the token %q has %v", roles[0], sess.token.Name, sess.token.Roles)
 	}
 	return nil
 }
@@ -102,7 +102,7 @@ func (sess session) actsFor(recipient string) *connect.Error {
 		return err
 	}
 	if !sess.token.Covers(recipient) {
-		return errorf(connect.CodePermissionDenied, "the token %q does not cover the recipient %q", sess.token.Name, recipient)
+		return connect.Errorf(connect.CodePermissionDenied, "the token %q does not cover the recipient %q", sess.token.Name, recipient)
 	}
 	return nil
 }
@@ -119,5 +119,5 @@ func (sess session) policyOf(recipient string) (*fsm.Receiver, *connect.Error) {
 	if r := sess.admin.Receiver(recipient); r != nil {
 		return r, nil
 	}
-	return nil, errorf(connect.CodeNotFound, "unknown recipient %q: the policy has no such receiver; add it with ledgerctl policy apply", recipient)
+	return nil, connect.Errorf(connect.CodeNotFound, "unknown recipient %q: the policy has no such receiver; add it with ledgerctl policy apply", recipient)
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/envelope"
@@ -56,7 +56,7 @@ func validateAuthorize(req *ledgerv1.AuthorizeRequest) error {
 func verifyingReceiver(sess session, c *authorizeCall) (*fsm.Receiver, *connect.Error) {
 	receiver, denied := sess.receiver(c.req.Recipient)
 	if denied == nil && receiver.Profile == envelope.External {
-		return nil, errorf(connect.CodeFailedPrecondition, "receiver %q has the external profile: it verifies for itself and calls Consume", receiver.Recipient)
+		return nil, connect.Errorf(connect.CodeFailedPrecondition, "receiver %q has the external profile: it verifies for itself and calls Consume", receiver.Recipient)
 	}
 	return receiver, denied
 }

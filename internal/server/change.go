@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/replay-ledger/ledgerd/fsm"
 )
@@ -22,7 +22,7 @@ func (s *Server) change(ctx context.Context, expected *uint64, plan func(*fsm.Ad
 		}
 		revision := sess.admin.Revision
 		if expected != nil && *expected != revision {
-			return 0, errorf(connect.CodeAborted, "policy and tokens are at revision %d, not %d; look at what changed and try again", revision, *expected)
+			return 0, connect.Errorf(connect.CodeAborted, "policy and tokens are at revision %d, not %d; look at what changed and try again", revision, *expected)
 		}
 		change, err := plan(sess.admin)
 		if err != nil || change == nil {
@@ -40,5 +40,5 @@ func (s *Server) change(ctx context.Context, expected *uint64, plan func(*fsm.Ad
 			return 0, resultError(&result)
 		}
 	}
-	return 0, errorf(connect.CodeAborted, "other changes kept coming first; try again")
+	return 0, connect.Errorf(connect.CodeAborted, "other changes kept coming first; try again")
 }

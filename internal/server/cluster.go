@@ -6,11 +6,12 @@ import (
 	"errors"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/fsm"
 	"github.com/replay-ledger/ledgerd/internal/limit"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 const (
@@ -50,7 +51,7 @@ func (s *Server) RemoveNode(ctx context.Context, req *ledgerv1.RemoveNodeRequest
 		}
 		s.node.Refresh()
 		if err := s.node.CheckRemoval(req.Id); err != nil && len(admin.Members) > 1 {
-			return nil, connect.NewError(connect.CodeFailedPrecondition, err)
+			return nil, rpc.Error(connect.CodeFailedPrecondition, err)
 		}
 		return &fsm.Change{RemoveMember: req.Id}, nil
 	})

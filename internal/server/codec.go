@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json/jsontext"
+	"io"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -21,38 +22,32 @@ const (
 	smallBodyBytes = 8 << 10
 )
 
-// Connect would answer any error of a codec with invalid_argument, and this is a limit. So the codec
-// leaves the request empty but for this unknown field, and checkLists gives the answer.
-var longListMark = protowire.AppendVarint(protowire.AppendTag(nil, protowire.MaxValidNumber, protowire.VarintType), 1)
+var errLongList = &limit.Error{What: "the batch, or a list in the request,", Max: maxListItems, Unit: "items"}
 
-func markLongList(message any) error {
-	message.(proto.Message).ProtoReflect().SetUnknown(longListMark)
-	return nil
-}
-
-func checkLists(next connect.UnaryFunc) connect.UnaryFunc {
-	return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
-		if bytes.Equal(req.Any().(proto.Message).ProtoReflect().GetUnknown(), longListMark) {
-			return nil, badRequest(&limit.Error{What: "the batch, or a list in the request,", Max: maxListItems, Unit: "items"})
-		}
-		return next(ctx, req)
+// contents saves a copy of a body that Connect has already read.
+func contents(body io.Reader) ([]byte, error) {
+	if buffer, ok := body.(*bytes.Buffer); ok {
+		return buffer.Next(buffer.Len()), nil
 	}
+	return io.ReadAll(body)
 }
 
 // strictJSON differs from Connect's own codec in two more ways. It refuses an unknown member, since
 // a misspelt "purpose" would silently weaken a check. And it writes out false and empty members, so
 // that "known": false is never left to be inferred.
-type strictJSON struct{ name string }
+type strictJSON struct{ *connectproto.JSONCodec }
 
-func (c strictJSON) Name() string { return c.name }
-
-func (strictJSON) Marshal(message any) ([]byte, error) {
-	return protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message.(proto.Message))
+func newStrictJSON() strictJSON {
+	return strictJSON{&connectproto.JSONCodec{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}
 }
 
-func (strictJSON) Unmarshal(data []byte, message any) error {
+func (strictJSON) UnmarshalRead(_ context.Context, body io.Reader, message any) error {
+	data, err := contents(body)
+	if err != nil {
+		return err
+	}
 	if len(data) > smallBodyBytes && hasLongJSONList(data) {
-		return markLongList(message)
+		return errLongList
 	}
 	return protojson.Unmarshal(data, message.(proto.Message))
 }
@@ -73,21 +68,16 @@ func hasLongJSONList(data []byte) bool {
 	}
 }
 
-type boundedProto struct{}
+type boundedProto struct{ *connectproto.BinaryCodec }
 
-func (boundedProto) Name() string { return "proto" }
-
-func (c boundedProto) Marshal(message any) ([]byte, error) { return c.MarshalAppend(nil, message) }
-
-// MarshalAppend lets Connect use its pool of buffers.
-func (boundedProto) MarshalAppend(to []byte, message any) ([]byte, error) {
-	return proto.MarshalOptions{}.MarshalAppend(to, message.(proto.Message))
-}
-
-func (boundedProto) Unmarshal(data []byte, message any) error {
+func (boundedProto) UnmarshalRead(_ context.Context, body io.Reader, message any) error {
+	data, err := contents(body)
+	if err != nil {
+		return err
+	}
 	m := message.(proto.Message)
 	if len(data) > smallBodyBytes && hasLongProtoList(data, m.ProtoReflect().Descriptor()) {
-		return markLongList(message)
+		return errLongList
 	}
 	return proto.Unmarshal(data, m)
 }

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"testing"
 
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -34,9 +36,9 @@ func FuzzCodecs(f *testing.F) {
 	f.Add(binary)
 	f.Add(text)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, unmarshal := range []func([]byte, any) error{boundedProto{}.Unmarshal, strictJSON{}.Unmarshal} {
+		for _, codec := range []connect.Codec{boundedProto{}, strictJSON{}} {
 			req := new(ledgerv1.RecordBatchRequest)
-			if unmarshal(data, req) == nil && len(data) > smallBodyBytes && len(req.Calls) > maxListItems {
+			if codec.UnmarshalRead(t.Context(), bytes.NewReader(data), req) == nil && len(data) > smallBodyBytes && len(req.Calls) > maxListItems {
 				t.Fatalf("decoded %d calls", len(req.Calls))
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
@@ -64,7 +64,7 @@ func checkConsume(sess session, c *consumeCall, batch *fsm.Batch) *connect.Error
 		return denied
 	}
 	if receiver.Profile != envelope.External {
-		return errorf(connect.CodeFailedPrecondition, "receiver %q has the %s profile: it calls Authorize, and Consume is for the external profile",
+		return connect.Errorf(connect.CodeFailedPrecondition, "receiver %q has the %s profile: it calls Authorize, and Consume is for the external profile",
 			receiver.Recipient, receiver.Profile)
 	}
 	spend := fsm.Spend{Slot: receiver.Slot, Key: fsm.ExternalKey(receiver.Recipient, c.req.Key), ValidUntil: c.req.ExpiresAt.AsTime()}

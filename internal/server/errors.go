@@ -3,27 +3,24 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 
 	"github.com/replay-ledger/ledgerd/fsm"
 	"github.com/replay-ledger/ledgerd/internal/limit"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 	"github.com/replay-ledger/ledgerd/ledger"
 )
-
-func errorf(code connect.Code, format string, args ...any) *connect.Error {
-	return connect.NewError(code, fmt.Errorf(format, args...))
-}
 
 // badRequest is the error for something wrong with what the caller sent.
 func badRequest(err error) *connect.Error {
 	if _, ok := errors.AsType[*limit.Error](err); ok {
-		return connect.NewError(connect.CodeResourceExhausted, err)
+		return rpc.Error(connect.CodeResourceExhausted, err)
 	}
-	return connect.NewError(connect.CodeInvalidArgument, err)
+	return rpc.Error(connect.CodeInvalidArgument, err)
 }
 
 var resultCodes = map[fsm.Code]connect.Code{
@@ -41,28 +38,32 @@ func resultError(result *fsm.Result) *connect.Error {
 	if result.Code == fsm.Done || result.Code == fsm.Refused {
 		return nil
 	}
-	return connect.NewError(resultCodes[result.Code], errors.New(result.Detail))
+	return connect.NewError(resultCodes[result.Code], result.Detail)
 }
 
 // coded gives an error its Connect code. The text of an unforeseen one goes to the log and not to
 // the caller.
 func coded(err error) *connect.Error {
+	// Connect calls any error of a codec invalid_argument, and this one is a limit.
+	if errors.Is(err, errLongList) {
+		return badRequest(errLongList)
+	}
 	if known, ok := errors.AsType[*connect.Error](err); ok {
 		return known
 	}
 	switch {
 	case errors.Is(err, ledger.ErrUnavailable), errors.Is(err, fsm.ErrClosed):
-		return connect.NewError(connect.CodeUnavailable, err)
+		return rpc.Error(connect.CodeUnavailable, err)
 	case errors.Is(err, context.Canceled):
-		return connect.NewError(connect.CodeCanceled, err)
+		return rpc.Error(connect.CodeCanceled, err)
 	case errors.Is(err, context.DeadlineExceeded):
-		return connect.NewError(connect.CodeDeadlineExceeded, err)
+		return rpc.Error(connect.CodeDeadlineExceeded, err)
 	}
 	slog.Error("a call failed", "error", err)
-	return errorf(connect.CodeInternal, "the node could not answer; its log says why")
+	return connect.Errorf(connect.CodeInternal, "the node could not answer; its log says why")
 }
 
-var errorWriter = connect.NewErrorWriter()
+var errorWriter = connecthttp.NewErrorWriter()
 
 // writeError answers, in the request's own protocol, a request that reaches no Connect handler.
 func writeError(w http.ResponseWriter, r *http.Request, err *connect.Error) {
@@ -74,27 +75,11 @@ func writeError(w http.ResponseWriter, r *http.Request, err *connect.Error) {
 }
 
 // errorCodes passes every handler's error through coded.
-type errorCodes struct{}
-
-func (errorCodes) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
-	return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
-		resp, err := next(ctx, req)
-		if err != nil {
-			return nil, coded(err)
-		}
-		return resp, nil
-	}
-}
-
-func (errorCodes) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
-	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
-		if err := next(ctx, conn); err != nil {
+func errorCodes(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+		if err := next(ctx, spec, stream); err != nil {
 			return coded(err)
 		}
 		return nil
 	}
-}
-
-func (errorCodes) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
-	return next
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/audit"

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/replay-ledger/ledgerd/internal/limit"
 )
@@ -28,7 +28,7 @@ type admission struct {
 }
 
 func overloaded() *connect.Error {
-	return errorf(connect.CodeUnavailable, "this node is overloaded; try again shortly")
+	return connect.Errorf(connect.CodeUnavailable, "this node is overloaded; try again shortly")
 }
 
 // guard admits and authenticates a request before any of its body is read.

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"connectrpc.com/connect"
-	"connectrpc.com/grpcreflect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/grpcreflect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
@@ -33,16 +34,20 @@ func (c h2c) Do(r *http.Request) (*http.Response, error) {
 	return c.RoundTrip(r)
 }
 
+func dial(t *testing.T, url, token string, protocol connecthttp.Option) *connect.Client {
+	return connect.NewClient(connecthttp.NewTransport(newH2C(t, token), url, protocol))
+}
+
 func TestGRPCAndGRPCWeb(t *testing.T) {
 	ledger := ledgertest.New(t)
-	for name, protocol := range map[string]connect.ClientOption{"gRPC": connect.WithGRPC(), "gRPC-Web": connect.WithGRPCWeb()} {
+	for name, protocol := range map[string]connecthttp.Option{"gRPC": connecthttp.WithGRPC(), "gRPC-Web": connecthttp.WithGRPCWeb()} {
 		signed := ledger.Sign(message, envelope.Claims{})
 		req := &ledgerv1.AuthorizeRequest{Recipient: signed.Recipient, MessageJson: string(signed.Message), Extensions: signed.Extensions}
-		_, err := ledgerv1connect.NewLedgerServiceClient(newH2C(t, "wrong"), ledger.URL, protocol).Authorize(t.Context(), req)
+		_, err := ledgerv1connect.NewLedgerServiceClient(dial(t, ledger.URL, "wrong", protocol)).Authorize(t.Context(), req)
 		if connect.CodeOf(err) != connect.CodeUnauthenticated {
 			t.Errorf("%s with a wrong token: %v", name, err)
 		}
-		resp, err := ledgerv1connect.NewLedgerServiceClient(newH2C(t, ledger.AdminToken), ledger.URL, protocol).Authorize(t.Context(), req)
+		resp, err := ledgerv1connect.NewLedgerServiceClient(dial(t, ledger.URL, ledger.AdminToken, protocol)).Authorize(t.Context(), req)
 		if resp.GetOutcome() != "authorized" {
 			t.Errorf("%s: %v, %v", name, resp, err)
 		}
@@ -51,7 +56,7 @@ func TestGRPCAndGRPCWeb(t *testing.T) {
 
 func TestReflectionListsTheServices(t *testing.T) {
 	ledger := ledgertest.New(t)
-	stream := grpcreflect.NewClient(newH2C(t, ledger.AdminToken), ledger.URL, connect.WithGRPC()).NewStream(t.Context())
+	stream := grpcreflect.NewClient(dial(t, ledger.URL, ledger.AdminToken, connecthttp.WithGRPC())).NewStream(t.Context())
 	defer stream.Close()
 	if names, err := stream.ListServices(); !slices.Contains(names, ledgerv1connect.LedgerServiceName) {
 		t.Errorf("%v, %v", names, err)

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
+	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
 	"github.com/replay-ledger/ledgerd/fsm"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 )
 
 // auditorPatience is how long a read waits for labels to spread, or for a record to follow. An
@@ -76,7 +78,7 @@ func (s *Server) GetBundle(ctx context.Context, req *ledgerv1.GetBundleRequest) 
 }
 
 // Export implements the LedgerService.
-func (s *Server) Export(ctx context.Context, req *ledgerv1.ExportRequest, stream *connect.ServerStream[ledgerv1.ExportResponse]) error {
+func (s *Server) Export(ctx context.Context, req *ledgerv1.ExportRequest, stream ledgerv1connect.LedgerServiceExportServerStream) error {
 	if _, err := s.read(ctx, fsm.RoleAuditor); err != nil {
 		return err
 	}
@@ -109,7 +111,7 @@ func answer[T any](res *T, err error) (*T, error) {
 // queryError gives a code to an error that is the caller's doing.
 func queryError(err error) error {
 	if errors.Is(err, fsm.ErrNoRecords) {
-		return connect.NewError(connect.CodeNotFound, err)
+		return rpc.Error(connect.CodeNotFound, err)
 	}
 	if _, ok := errors.AsType[fsm.QueryError](err); ok {
 		return badRequest(err)

@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
 	"github.com/replay-ledger/ledgerd/audit"
 	"github.com/replay-ledger/ledgerd/envelope"
+	"github.com/replay-ledger/ledgerd/internal/rpc"
 	"github.com/replay-ledger/ledgerd/ledgertest"
 )
 
@@ -20,12 +21,12 @@ func exportAll(ctx context.Context, api ledgerv1connect.LedgerServiceClient) ([]
 	if err != nil {
 		return nil, err
 	}
-	defer stream.Close()
 	var file []byte
-	for stream.Receive() {
-		file = append(file, stream.Msg().Data...)
-	}
-	return file, stream.Err()
+	err = rpc.Each(stream, func(part *ledgerv1.ExportResponse) error {
+		file = append(file, part.Data...)
+		return nil
+	})
+	return file, err
 }
 
 func TestAnAuditorProvesAnAuthorizationOffline(t *testing.T) {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"io"
 
-	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
+	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
 	"github.com/replay-ledger/ledgerd/fsm"
 	"github.com/replay-ledger/ledgerd/internal/limit"
 )
@@ -17,7 +17,7 @@ import (
 const backupChunkBytes = 256 << 10
 
 // Backup implements the AdminService.
-func (s *Server) Backup(ctx context.Context, _ *ledgerv1.BackupRequest, stream *connect.ServerStream[ledgerv1.BackupResponse]) error {
+func (s *Server) Backup(ctx context.Context, _ *ledgerv1.BackupRequest, stream ledgerv1connect.AdminServiceBackupServerStream) error {
 	if _, err := s.read(ctx, fsm.RoleAdmin); err != nil {
 		return err
 	}

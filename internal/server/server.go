@@ -7,9 +7,10 @@ import (
 	"net/http"
 	"runtime"
 
-	"connectrpc.com/connect"
-	"connectrpc.com/grpchealth"
-	"connectrpc.com/grpcreflect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/connect/v2/connectproto"
+	"connectrpc.com/grpcreflect/v2"
 
 	"github.com/replay-ledger/ledgerd/api/ledger/v1/ledgerv1connect"
 	"github.com/replay-ledger/ledgerd/fsm"
@@ -36,31 +37,39 @@ type Server struct {
 func New(node *ledger.Node) http.Handler {
 	s := &Server{node: node, machine: node.Machine(), cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	s.metrics = newMetrics(s)
-	options := connect.WithHandlerOptions(
-		connect.WithCodec(boundedProto{}),
-		connect.WithCodec(strictJSON{"json"}),
-		connect.WithCodec(strictJSON{"json; charset=utf-8"}),
-		// A compressed body's cost is not known until it has been paid.
-		connect.WithCompression("gzip", nil, nil),
-		connect.WithReadMaxBytes(authorizeBodyBytes),
-		connect.WithInterceptors(errorCodes{}, connect.UnaryInterceptorFunc(checkLists)),
-	)
+	services := connect.NewServer(errorCodes)
+	ledgerv1connect.RegisterLedgerServiceHandler(services, s)
+	ledgerv1connect.RegisterAdminServiceHandler(services, s)
+	grpcreflect.Register(services)
+
 	mux := http.NewServeMux()
-	guarded := func(path string, h http.Handler) { mux.Handle(path, s.guard(h, limit.BatchBytes)) }
+	guarded := guardedMux{s, mux}
+	connecthttp.Mount(guarded, services,
+		connecthttp.WithCodecs(boundedProto{connectproto.NewBinaryCodec()}, newStrictJSON()),
+		// A compressed body's cost is not known until it has been paid.
+		connecthttp.WithCompressors(),
+		connecthttp.WithReadMaxBytes(authorizeBodyBytes),
+	)
+	guarded.Handle("GET /metrics", s.metrics.handler())
+	guarded.Handle("GET /debug/pprof/", s.profiles())
 
-	path, ledgerService := ledgerv1connect.NewLedgerServiceHandler(s, options)
-	guarded(path, ledgerService)
-	mux.Handle(ledgerv1connect.LedgerServiceAuthorizeProcedure, s.guard(ledgerService, authorizeBodyBytes))
-	guarded(ledgerv1connect.NewAdminServiceHandler(s, options))
-	reflector := grpcreflect.NewStaticReflector(ledgerv1connect.LedgerServiceName, ledgerv1connect.AdminServiceName)
-	guarded(grpcreflect.NewHandlerV1(reflector, options))
-	guarded(grpcreflect.NewHandlerV1Alpha(reflector, options))
-	guarded("GET /metrics", s.metrics.handler())
-	guarded("GET /debug/pprof/", s.profiles())
-
-	mux.Handle(grpchealth.NewHandler(health{node}, options, connect.WithReadMaxBytes(limit.NameBytes)))
+	mux.Handle(grpcHealth(node))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	console.Mount(mux)
 	return mux
+}
+
+// guardedMux puts the guard in front of each handler, with the size of body that its path may have.
+type guardedMux struct {
+	server *Server
+	mux    *http.ServeMux
+}
+
+func (g guardedMux) Handle(path string, handler http.Handler) {
+	bodyLimit := limit.BatchBytes
+	if path == ledgerv1connect.LedgerServiceAuthorizeProcedure {
+		bodyLimit = authorizeBodyBytes
+	}
+	g.mux.Handle(path, g.server.guard(handler, bodyLimit))
 }

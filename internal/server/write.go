@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/envelope"
@@ -87,7 +87,7 @@ func (m *method[Req, Resp]) many(ctx context.Context, s *Server, reqs []Req) ([]
 	for len(open) > 0 {
 		var err error
 		if open, err = m.decide(ctx, s, open); err == nil && len(open) > 0 && time.Since(start) > recheckFor {
-			err = errorf(connect.CodeUnavailable, "policy or tokens kept changing while the call was checked; try again")
+			err = connect.Errorf(connect.CodeUnavailable, "policy or tokens kept changing while the call was checked; try again")
 		}
 		if err != nil {
 			s.metrics.fail(m.name, coded(err).Code(), len(reqs))

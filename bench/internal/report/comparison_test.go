@@ -7,7 +7,7 @@ import (
 
 func TestATargetIsJudgedAgainstTheFastestReplicatedPeer(t *testing.T) {
 	row := func(system string, rate, p99 float64) Measured {
-		return Measured{Cell: Cell{System: system, Workload: Consume, Callers: 512, Clients: 1}, OpsPerSec: rate, P99Ms: p99}
+		return Measured{System: system, Workload: Consume, Callers: 512, Clients: 1, OpsPerSec: rate, P99Ms: p99}
 	}
 	var out strings.Builder
 	Targets(&out, []Measured{row(Ledgerd, 90, 5), row(Etcd, 10, 1), row("nats", 30, 10), row("valkey", 500, 1)})

@@ -67,7 +67,7 @@ func (l *Log) pin(name *ledgerv1.Subject, question subjectID, position *uint64, 
 	if err := checkTimes(at); err != nil {
 		return page, err
 	}
-	page = Page{token: token{question: question, size: l.committed().size}}
+	page = Page{question: question, size: l.committed().size}
 	p := l.prefix(page.size)
 	switch {
 	case pageToken != "":

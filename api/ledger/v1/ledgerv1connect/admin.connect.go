@@ -5,63 +5,136 @@
 package ledgerv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// AdminServiceName is the fully-qualified name of the AdminService service.
 	AdminServiceName = "ledger.v1.AdminService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// AdminServiceApplyPolicyProcedure is the fully-qualified name of the AdminService's ApplyPolicy
-	// RPC.
+	// AdminServiceApplyPolicyProcedure is the procedure name of the AdminService's ApplyPolicy RPC.
 	AdminServiceApplyPolicyProcedure = "/ledger.v1.AdminService/ApplyPolicy"
-	// AdminServiceGetPolicyFileProcedure is the fully-qualified name of the AdminService's
-	// GetPolicyFile RPC.
+	// AdminServiceGetPolicyFileProcedure is the procedure name of the AdminService's GetPolicyFile RPC.
 	AdminServiceGetPolicyFileProcedure = "/ledger.v1.AdminService/GetPolicyFile"
-	// AdminServiceCreateTokenProcedure is the fully-qualified name of the AdminService's CreateToken
-	// RPC.
+	// AdminServiceCreateTokenProcedure is the procedure name of the AdminService's CreateToken RPC.
 	AdminServiceCreateTokenProcedure = "/ledger.v1.AdminService/CreateToken"
-	// AdminServiceListTokensProcedure is the fully-qualified name of the AdminService's ListTokens RPC.
+	// AdminServiceListTokensProcedure is the procedure name of the AdminService's ListTokens RPC.
 	AdminServiceListTokensProcedure = "/ledger.v1.AdminService/ListTokens"
-	// AdminServiceRevokeTokenProcedure is the fully-qualified name of the AdminService's RevokeToken
-	// RPC.
+	// AdminServiceRevokeTokenProcedure is the procedure name of the AdminService's RevokeToken RPC.
 	AdminServiceRevokeTokenProcedure = "/ledger.v1.AdminService/RevokeToken"
-	// AdminServiceGetStatusProcedure is the fully-qualified name of the AdminService's GetStatus RPC.
+	// AdminServiceGetStatusProcedure is the procedure name of the AdminService's GetStatus RPC.
 	AdminServiceGetStatusProcedure = "/ledger.v1.AdminService/GetStatus"
-	// AdminServiceGetCAProcedure is the fully-qualified name of the AdminService's GetCA RPC.
+	// AdminServiceGetCAProcedure is the procedure name of the AdminService's GetCA RPC.
 	AdminServiceGetCAProcedure = "/ledger.v1.AdminService/GetCA"
-	// AdminServiceCreateInviteProcedure is the fully-qualified name of the AdminService's CreateInvite
-	// RPC.
+	// AdminServiceCreateInviteProcedure is the procedure name of the AdminService's CreateInvite RPC.
 	AdminServiceCreateInviteProcedure = "/ledger.v1.AdminService/CreateInvite"
-	// AdminServiceRemoveNodeProcedure is the fully-qualified name of the AdminService's RemoveNode RPC.
+	// AdminServiceRemoveNodeProcedure is the procedure name of the AdminService's RemoveNode RPC.
 	AdminServiceRemoveNodeProcedure = "/ledger.v1.AdminService/RemoveNode"
-	// AdminServiceFenceProcedure is the fully-qualified name of the AdminService's Fence RPC.
+	// AdminServiceFenceProcedure is the procedure name of the AdminService's Fence RPC.
 	AdminServiceFenceProcedure = "/ledger.v1.AdminService/Fence"
-	// AdminServiceResumeProcedure is the fully-qualified name of the AdminService's Resume RPC.
+	// AdminServiceResumeProcedure is the procedure name of the AdminService's Resume RPC.
 	AdminServiceResumeProcedure = "/ledger.v1.AdminService/Resume"
-	// AdminServiceBackupProcedure is the fully-qualified name of the AdminService's Backup RPC.
+	// AdminServiceBackupProcedure is the procedure name of the AdminService's Backup RPC.
 	AdminServiceBackupProcedure = "/ledger.v1.AdminService/Backup"
+)
+
+var (
+	adminServiceApplyPolicySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ApplyPolicy"),
+			Procedure:  AdminServiceApplyPolicyProcedure,
+		}
+	})
+	adminServiceGetPolicyFileSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("GetPolicyFile"),
+			Procedure:  AdminServiceGetPolicyFileProcedure,
+		}
+	})
+	adminServiceCreateTokenSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("CreateToken"),
+			Procedure:  AdminServiceCreateTokenProcedure,
+		}
+	})
+	adminServiceListTokensSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ListTokens"),
+			Procedure:  AdminServiceListTokensProcedure,
+		}
+	})
+	adminServiceRevokeTokenSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("RevokeToken"),
+			Procedure:  AdminServiceRevokeTokenProcedure,
+		}
+	})
+	adminServiceGetStatusSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("GetStatus"),
+			Procedure:  AdminServiceGetStatusProcedure,
+		}
+	})
+	adminServiceGetCASpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("GetCA"),
+			Procedure:  AdminServiceGetCAProcedure,
+		}
+	})
+	adminServiceCreateInviteSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("CreateInvite"),
+			Procedure:  AdminServiceCreateInviteProcedure,
+		}
+	})
+	adminServiceRemoveNodeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("RemoveNode"),
+			Procedure:  AdminServiceRemoveNodeProcedure,
+		}
+	})
+	adminServiceFenceSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("Fence"),
+			Procedure:  AdminServiceFenceProcedure,
+		}
+	})
+	adminServiceResumeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("Resume"),
+			Procedure:  AdminServiceResumeProcedure,
+		}
+	})
+	adminServiceBackupSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("Backup"),
+			Procedure:  AdminServiceBackupProcedure,
+		}
+	})
 )
 
 // AdminServiceClient is a client for the ledger.v1.AdminService service.
@@ -81,213 +154,33 @@ type AdminServiceClient interface {
 	// Resume lets a restored ledger consume again.
 	Resume(context.Context, *v1.ResumeRequest) (*v1.ResumeResponse, error)
 	// Backup streams a consistent copy of the ledger. The copy is a secret.
-	Backup(context.Context, *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error)
+	Backup(context.Context, *v1.BackupRequest) (AdminServiceBackupClientStream, error)
 }
 
-// NewAdminServiceClient constructs a client for the ledger.v1.AdminService service. By default, it
-// uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and sends
-// uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC() or
-// connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) AdminServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	adminServiceMethods := v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods()
-	return &adminServiceClient{
-		applyPolicy: connect.NewClient[v1.ApplyPolicyRequest, v1.ApplyPolicyResponse](
-			httpClient,
-			baseURL+AdminServiceApplyPolicyProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("ApplyPolicy")),
-			connect.WithClientOptions(opts...),
-		),
-		getPolicyFile: connect.NewClient[v1.GetPolicyFileRequest, v1.GetPolicyFileResponse](
-			httpClient,
-			baseURL+AdminServiceGetPolicyFileProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("GetPolicyFile")),
-			connect.WithClientOptions(opts...),
-		),
-		createToken: connect.NewClient[v1.CreateTokenRequest, v1.CreateTokenResponse](
-			httpClient,
-			baseURL+AdminServiceCreateTokenProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("CreateToken")),
-			connect.WithClientOptions(opts...),
-		),
-		listTokens: connect.NewClient[v1.ListTokensRequest, v1.ListTokensResponse](
-			httpClient,
-			baseURL+AdminServiceListTokensProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("ListTokens")),
-			connect.WithClientOptions(opts...),
-		),
-		revokeToken: connect.NewClient[v1.RevokeTokenRequest, v1.RevokeTokenResponse](
-			httpClient,
-			baseURL+AdminServiceRevokeTokenProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("RevokeToken")),
-			connect.WithClientOptions(opts...),
-		),
-		getStatus: connect.NewClient[v1.GetStatusRequest, v1.GetStatusResponse](
-			httpClient,
-			baseURL+AdminServiceGetStatusProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("GetStatus")),
-			connect.WithClientOptions(opts...),
-		),
-		getCA: connect.NewClient[v1.GetCARequest, v1.GetCAResponse](
-			httpClient,
-			baseURL+AdminServiceGetCAProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("GetCA")),
-			connect.WithClientOptions(opts...),
-		),
-		createInvite: connect.NewClient[v1.CreateInviteRequest, v1.CreateInviteResponse](
-			httpClient,
-			baseURL+AdminServiceCreateInviteProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("CreateInvite")),
-			connect.WithClientOptions(opts...),
-		),
-		removeNode: connect.NewClient[v1.RemoveNodeRequest, v1.RemoveNodeResponse](
-			httpClient,
-			baseURL+AdminServiceRemoveNodeProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("RemoveNode")),
-			connect.WithClientOptions(opts...),
-		),
-		fence: connect.NewClient[v1.FenceRequest, v1.FenceResponse](
-			httpClient,
-			baseURL+AdminServiceFenceProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("Fence")),
-			connect.WithClientOptions(opts...),
-		),
-		resume: connect.NewClient[v1.ResumeRequest, v1.ResumeResponse](
-			httpClient,
-			baseURL+AdminServiceResumeProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("Resume")),
-			connect.WithClientOptions(opts...),
-		),
-		backup: connect.NewClient[v1.BackupRequest, v1.BackupResponse](
-			httpClient,
-			baseURL+AdminServiceBackupProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("Backup")),
-			connect.WithClientOptions(opts...),
-		),
+// NewAdminServiceClient constructs a client for the ledger.v1.AdminService service. Multiple
+// service clients may share a single connect.Client.
+func NewAdminServiceClient(client *connect.Client) AdminServiceClient {
+	return &adminServiceClient{client: client}
+}
+
+// AdminServiceBackupClientStream is the client stream for the AdminService's Backup RPC.
+type AdminServiceBackupClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s AdminServiceBackupClientStream) Receive() (*v1.BackupResponse, error) {
+	var res v1.BackupResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
 	}
+	return &res, nil
 }
 
-// adminServiceClient implements AdminServiceClient.
-type adminServiceClient struct {
-	applyPolicy   *connect.Client[v1.ApplyPolicyRequest, v1.ApplyPolicyResponse]
-	getPolicyFile *connect.Client[v1.GetPolicyFileRequest, v1.GetPolicyFileResponse]
-	createToken   *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
-	listTokens    *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
-	revokeToken   *connect.Client[v1.RevokeTokenRequest, v1.RevokeTokenResponse]
-	getStatus     *connect.Client[v1.GetStatusRequest, v1.GetStatusResponse]
-	getCA         *connect.Client[v1.GetCARequest, v1.GetCAResponse]
-	createInvite  *connect.Client[v1.CreateInviteRequest, v1.CreateInviteResponse]
-	removeNode    *connect.Client[v1.RemoveNodeRequest, v1.RemoveNodeResponse]
-	fence         *connect.Client[v1.FenceRequest, v1.FenceResponse]
-	resume        *connect.Client[v1.ResumeRequest, v1.ResumeResponse]
-	backup        *connect.Client[v1.BackupRequest, v1.BackupResponse]
-}
-
-// ApplyPolicy calls ledger.v1.AdminService.ApplyPolicy.
-func (c *adminServiceClient) ApplyPolicy(ctx context.Context, req *v1.ApplyPolicyRequest) (*v1.ApplyPolicyResponse, error) {
-	response, err := c.applyPolicy.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetPolicyFile calls ledger.v1.AdminService.GetPolicyFile.
-func (c *adminServiceClient) GetPolicyFile(ctx context.Context, req *v1.GetPolicyFileRequest) (*v1.GetPolicyFileResponse, error) {
-	response, err := c.getPolicyFile.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// CreateToken calls ledger.v1.AdminService.CreateToken.
-func (c *adminServiceClient) CreateToken(ctx context.Context, req *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error) {
-	response, err := c.createToken.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListTokens calls ledger.v1.AdminService.ListTokens.
-func (c *adminServiceClient) ListTokens(ctx context.Context, req *v1.ListTokensRequest) (*v1.ListTokensResponse, error) {
-	response, err := c.listTokens.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RevokeToken calls ledger.v1.AdminService.RevokeToken.
-func (c *adminServiceClient) RevokeToken(ctx context.Context, req *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
-	response, err := c.revokeToken.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetStatus calls ledger.v1.AdminService.GetStatus.
-func (c *adminServiceClient) GetStatus(ctx context.Context, req *v1.GetStatusRequest) (*v1.GetStatusResponse, error) {
-	response, err := c.getStatus.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetCA calls ledger.v1.AdminService.GetCA.
-func (c *adminServiceClient) GetCA(ctx context.Context, req *v1.GetCARequest) (*v1.GetCAResponse, error) {
-	response, err := c.getCA.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// CreateInvite calls ledger.v1.AdminService.CreateInvite.
-func (c *adminServiceClient) CreateInvite(ctx context.Context, req *v1.CreateInviteRequest) (*v1.CreateInviteResponse, error) {
-	response, err := c.createInvite.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RemoveNode calls ledger.v1.AdminService.RemoveNode.
-func (c *adminServiceClient) RemoveNode(ctx context.Context, req *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error) {
-	response, err := c.removeNode.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Fence calls ledger.v1.AdminService.Fence.
-func (c *adminServiceClient) Fence(ctx context.Context, req *v1.FenceRequest) (*v1.FenceResponse, error) {
-	response, err := c.fence.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Resume calls ledger.v1.AdminService.Resume.
-func (c *adminServiceClient) Resume(ctx context.Context, req *v1.ResumeRequest) (*v1.ResumeResponse, error) {
-	response, err := c.resume.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Backup calls ledger.v1.AdminService.Backup.
-func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error) {
-	return c.backup.CallServerStream(ctx, connect.NewRequest(req))
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s AdminServiceBackupClientStream) Close() error {
+	return s.stream.Close()
 }
 
 // AdminServiceHandler is an implementation of the ledger.v1.AdminService service.
@@ -307,167 +200,332 @@ type AdminServiceHandler interface {
 	// Resume lets a restored ledger consume again.
 	Resume(context.Context, *v1.ResumeRequest) (*v1.ResumeResponse, error)
 	// Backup streams a consistent copy of the ledger. The copy is a secret.
-	Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error
+	Backup(context.Context, *v1.BackupRequest, AdminServiceBackupServerStream) error
 }
 
-// NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	adminServiceMethods := v1.File_ledger_v1_admin_proto.Services().ByName("AdminService").Methods()
-	adminServiceApplyPolicyHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceApplyPolicyProcedure,
-		svc.ApplyPolicy,
-		connect.WithSchema(adminServiceMethods.ByName("ApplyPolicy")),
-		connect.WithHandlerOptions(opts...),
+// RegisterAdminServiceHandler registers svc as the ledger.v1.AdminService implementation on server.
+func RegisterAdminServiceHandler(server *connect.Server, svc AdminServiceHandler) {
+	adapter := adminServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: adminServiceApplyPolicySpec(), Handler: adapter.applyPolicy},
+		connect.Method{Spec: adminServiceGetPolicyFileSpec(), Handler: adapter.getPolicyFile},
+		connect.Method{Spec: adminServiceCreateTokenSpec(), Handler: adapter.createToken},
+		connect.Method{Spec: adminServiceListTokensSpec(), Handler: adapter.listTokens},
+		connect.Method{Spec: adminServiceRevokeTokenSpec(), Handler: adapter.revokeToken},
+		connect.Method{Spec: adminServiceGetStatusSpec(), Handler: adapter.getStatus},
+		connect.Method{Spec: adminServiceGetCASpec(), Handler: adapter.getCA},
+		connect.Method{Spec: adminServiceCreateInviteSpec(), Handler: adapter.createInvite},
+		connect.Method{Spec: adminServiceRemoveNodeSpec(), Handler: adapter.removeNode},
+		connect.Method{Spec: adminServiceFenceSpec(), Handler: adapter.fence},
+		connect.Method{Spec: adminServiceResumeSpec(), Handler: adapter.resume},
+		connect.Method{Spec: adminServiceBackupSpec(), Handler: adapter.backup},
 	)
-	adminServiceGetPolicyFileHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceGetPolicyFileProcedure,
-		svc.GetPolicyFile,
-		connect.WithSchema(adminServiceMethods.ByName("GetPolicyFile")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceCreateTokenHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceCreateTokenProcedure,
-		svc.CreateToken,
-		connect.WithSchema(adminServiceMethods.ByName("CreateToken")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceListTokensHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceListTokensProcedure,
-		svc.ListTokens,
-		connect.WithSchema(adminServiceMethods.ByName("ListTokens")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceRevokeTokenHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceRevokeTokenProcedure,
-		svc.RevokeToken,
-		connect.WithSchema(adminServiceMethods.ByName("RevokeToken")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceGetStatusHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceGetStatusProcedure,
-		svc.GetStatus,
-		connect.WithSchema(adminServiceMethods.ByName("GetStatus")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceGetCAHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceGetCAProcedure,
-		svc.GetCA,
-		connect.WithSchema(adminServiceMethods.ByName("GetCA")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceCreateInviteHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceCreateInviteProcedure,
-		svc.CreateInvite,
-		connect.WithSchema(adminServiceMethods.ByName("CreateInvite")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceRemoveNodeHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceRemoveNodeProcedure,
-		svc.RemoveNode,
-		connect.WithSchema(adminServiceMethods.ByName("RemoveNode")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceFenceHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceFenceProcedure,
-		svc.Fence,
-		connect.WithSchema(adminServiceMethods.ByName("Fence")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceResumeHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceResumeProcedure,
-		svc.Resume,
-		connect.WithSchema(adminServiceMethods.ByName("Resume")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceBackupHandler := connect.NewServerStreamHandlerSimple(
-		AdminServiceBackupProcedure,
-		svc.Backup,
-		connect.WithSchema(adminServiceMethods.ByName("Backup")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/ledger.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case AdminServiceApplyPolicyProcedure:
-			adminServiceApplyPolicyHandler.ServeHTTP(w, r)
-		case AdminServiceGetPolicyFileProcedure:
-			adminServiceGetPolicyFileHandler.ServeHTTP(w, r)
-		case AdminServiceCreateTokenProcedure:
-			adminServiceCreateTokenHandler.ServeHTTP(w, r)
-		case AdminServiceListTokensProcedure:
-			adminServiceListTokensHandler.ServeHTTP(w, r)
-		case AdminServiceRevokeTokenProcedure:
-			adminServiceRevokeTokenHandler.ServeHTTP(w, r)
-		case AdminServiceGetStatusProcedure:
-			adminServiceGetStatusHandler.ServeHTTP(w, r)
-		case AdminServiceGetCAProcedure:
-			adminServiceGetCAHandler.ServeHTTP(w, r)
-		case AdminServiceCreateInviteProcedure:
-			adminServiceCreateInviteHandler.ServeHTTP(w, r)
-		case AdminServiceRemoveNodeProcedure:
-			adminServiceRemoveNodeHandler.ServeHTTP(w, r)
-		case AdminServiceFenceProcedure:
-			adminServiceFenceHandler.ServeHTTP(w, r)
-		case AdminServiceResumeProcedure:
-			adminServiceResumeHandler.ServeHTTP(w, r)
-		case AdminServiceBackupProcedure:
-			adminServiceBackupHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
+}
+
+// AdminServiceBackupServerStream is the server stream for the AdminService's Backup RPC.
+type AdminServiceBackupServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s AdminServiceBackupServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s AdminServiceBackupServerStream) Send(res *v1.BackupResponse) error {
+	return s.stream.Send(res)
 }
 
 // UnimplementedAdminServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedAdminServiceHandler struct{}
 
 func (UnimplementedAdminServiceHandler) ApplyPolicy(context.Context, *v1.ApplyPolicyRequest) (*v1.ApplyPolicyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.ApplyPolicy is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.ApplyPolicy is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) GetPolicyFile(context.Context, *v1.GetPolicyFileRequest) (*v1.GetPolicyFileResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.GetPolicyFile is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.GetPolicyFile is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.CreateToken is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.CreateToken is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.ListTokens is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.ListTokens is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.RevokeToken is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.RevokeToken is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.GetStatus is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.GetStatus is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) GetCA(context.Context, *v1.GetCARequest) (*v1.GetCAResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.GetCA is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.GetCA is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) CreateInvite(context.Context, *v1.CreateInviteRequest) (*v1.CreateInviteResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.CreateInvite is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.CreateInvite is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.RemoveNode is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.RemoveNode is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) Fence(context.Context, *v1.FenceRequest) (*v1.FenceResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.Fence is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.Fence is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) Resume(context.Context, *v1.ResumeRequest) (*v1.ResumeResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.Resume is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.Resume is not implemented")
 }
 
-func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error {
-	return connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.AdminService.Backup is not implemented"))
+func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, AdminServiceBackupServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "ledger.v1.AdminService.Backup is not implemented")
+}
+
+type adminServiceClient struct {
+	client *connect.Client
+}
+
+func (c *adminServiceClient) ApplyPolicy(ctx context.Context, req *v1.ApplyPolicyRequest) (*v1.ApplyPolicyResponse, error) {
+	var res v1.ApplyPolicyResponse
+	if err := c.client.CallUnary(ctx, adminServiceApplyPolicySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) GetPolicyFile(ctx context.Context, req *v1.GetPolicyFileRequest) (*v1.GetPolicyFileResponse, error) {
+	var res v1.GetPolicyFileResponse
+	if err := c.client.CallUnary(ctx, adminServiceGetPolicyFileSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) CreateToken(ctx context.Context, req *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error) {
+	var res v1.CreateTokenResponse
+	if err := c.client.CallUnary(ctx, adminServiceCreateTokenSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ListTokens(ctx context.Context, req *v1.ListTokensRequest) (*v1.ListTokensResponse, error) {
+	var res v1.ListTokensResponse
+	if err := c.client.CallUnary(ctx, adminServiceListTokensSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) RevokeToken(ctx context.Context, req *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
+	var res v1.RevokeTokenResponse
+	if err := c.client.CallUnary(ctx, adminServiceRevokeTokenSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) GetStatus(ctx context.Context, req *v1.GetStatusRequest) (*v1.GetStatusResponse, error) {
+	var res v1.GetStatusResponse
+	if err := c.client.CallUnary(ctx, adminServiceGetStatusSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) GetCA(ctx context.Context, req *v1.GetCARequest) (*v1.GetCAResponse, error) {
+	var res v1.GetCAResponse
+	if err := c.client.CallUnary(ctx, adminServiceGetCASpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) CreateInvite(ctx context.Context, req *v1.CreateInviteRequest) (*v1.CreateInviteResponse, error) {
+	var res v1.CreateInviteResponse
+	if err := c.client.CallUnary(ctx, adminServiceCreateInviteSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) RemoveNode(ctx context.Context, req *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error) {
+	var res v1.RemoveNodeResponse
+	if err := c.client.CallUnary(ctx, adminServiceRemoveNodeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) Fence(ctx context.Context, req *v1.FenceRequest) (*v1.FenceResponse, error) {
+	var res v1.FenceResponse
+	if err := c.client.CallUnary(ctx, adminServiceFenceSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) Resume(ctx context.Context, req *v1.ResumeRequest) (*v1.ResumeResponse, error) {
+	var res v1.ResumeResponse
+	if err := c.client.CallUnary(ctx, adminServiceResumeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (AdminServiceBackupClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, adminServiceBackupSpec(), req)
+	if err != nil {
+		return AdminServiceBackupClientStream{}, err
+	}
+	return AdminServiceBackupClientStream{stream: stream}, nil
+}
+
+type adminServiceHandler struct{ svc AdminServiceHandler }
+
+func (h adminServiceHandler) applyPolicy(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ApplyPolicyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ApplyPolicy(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) getPolicyFile(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetPolicyFileRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetPolicyFile(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) createToken(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CreateTokenRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CreateToken(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) listTokens(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListTokensRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListTokens(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) revokeToken(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RevokeTokenRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RevokeToken(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) getStatus(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetStatusRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetStatus(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) getCA(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetCARequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetCA(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) createInvite(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CreateInviteRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CreateInvite(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) removeNode(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RemoveNodeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RemoveNode(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) fence(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.FenceRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Fence(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) resume(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ResumeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Resume(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) backup(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.BackupRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.Backup(ctx, &req, AdminServiceBackupServerStream{stream: stream})
 }

@@ -5,73 +5,175 @@
 package ledgerv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// LedgerServiceName is the fully-qualified name of the LedgerService service.
 	LedgerServiceName = "ledger.v1.LedgerService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// LedgerServiceAuthorizeProcedure is the fully-qualified name of the LedgerService's Authorize RPC.
+	// LedgerServiceAuthorizeProcedure is the procedure name of the LedgerService's Authorize RPC.
 	LedgerServiceAuthorizeProcedure = "/ledger.v1.LedgerService/Authorize"
-	// LedgerServiceAuthorizeBatchProcedure is the fully-qualified name of the LedgerService's
-	// AuthorizeBatch RPC.
+	// LedgerServiceAuthorizeBatchProcedure is the procedure name of the LedgerService's AuthorizeBatch
+	// RPC.
 	LedgerServiceAuthorizeBatchProcedure = "/ledger.v1.LedgerService/AuthorizeBatch"
-	// LedgerServiceConsumeProcedure is the fully-qualified name of the LedgerService's Consume RPC.
+	// LedgerServiceConsumeProcedure is the procedure name of the LedgerService's Consume RPC.
 	LedgerServiceConsumeProcedure = "/ledger.v1.LedgerService/Consume"
-	// LedgerServiceConsumeBatchProcedure is the fully-qualified name of the LedgerService's
-	// ConsumeBatch RPC.
+	// LedgerServiceConsumeBatchProcedure is the procedure name of the LedgerService's ConsumeBatch RPC.
 	LedgerServiceConsumeBatchProcedure = "/ledger.v1.LedgerService/ConsumeBatch"
-	// LedgerServiceRecordProcedure is the fully-qualified name of the LedgerService's Record RPC.
+	// LedgerServiceRecordProcedure is the procedure name of the LedgerService's Record RPC.
 	LedgerServiceRecordProcedure = "/ledger.v1.LedgerService/Record"
-	// LedgerServiceRecordBatchProcedure is the fully-qualified name of the LedgerService's RecordBatch
-	// RPC.
+	// LedgerServiceRecordBatchProcedure is the procedure name of the LedgerService's RecordBatch RPC.
 	LedgerServiceRecordBatchProcedure = "/ledger.v1.LedgerService/RecordBatch"
-	// LedgerServiceFlagProcedure is the fully-qualified name of the LedgerService's Flag RPC.
+	// LedgerServiceFlagProcedure is the procedure name of the LedgerService's Flag RPC.
 	LedgerServiceFlagProcedure = "/ledger.v1.LedgerService/Flag"
-	// LedgerServiceFlagBatchProcedure is the fully-qualified name of the LedgerService's FlagBatch RPC.
+	// LedgerServiceFlagBatchProcedure is the procedure name of the LedgerService's FlagBatch RPC.
 	LedgerServiceFlagBatchProcedure = "/ledger.v1.LedgerService/FlagBatch"
-	// LedgerServiceGetPolicyProcedure is the fully-qualified name of the LedgerService's GetPolicy RPC.
+	// LedgerServiceGetPolicyProcedure is the procedure name of the LedgerService's GetPolicy RPC.
 	LedgerServiceGetPolicyProcedure = "/ledger.v1.LedgerService/GetPolicy"
-	// LedgerServiceGetProvenanceProcedure is the fully-qualified name of the LedgerService's
-	// GetProvenance RPC.
+	// LedgerServiceGetProvenanceProcedure is the procedure name of the LedgerService's GetProvenance
+	// RPC.
 	LedgerServiceGetProvenanceProcedure = "/ledger.v1.LedgerService/GetProvenance"
-	// LedgerServiceGetLineageProcedure is the fully-qualified name of the LedgerService's GetLineage
-	// RPC.
+	// LedgerServiceGetLineageProcedure is the procedure name of the LedgerService's GetLineage RPC.
 	LedgerServiceGetLineageProcedure = "/ledger.v1.LedgerService/GetLineage"
-	// LedgerServiceListRecordsProcedure is the fully-qualified name of the LedgerService's ListRecords
-	// RPC.
+	// LedgerServiceListRecordsProcedure is the procedure name of the LedgerService's ListRecords RPC.
 	LedgerServiceListRecordsProcedure = "/ledger.v1.LedgerService/ListRecords"
-	// LedgerServiceGetCheckpointProcedure is the fully-qualified name of the LedgerService's
-	// GetCheckpoint RPC.
+	// LedgerServiceGetCheckpointProcedure is the procedure name of the LedgerService's GetCheckpoint
+	// RPC.
 	LedgerServiceGetCheckpointProcedure = "/ledger.v1.LedgerService/GetCheckpoint"
-	// LedgerServiceGetProofProcedure is the fully-qualified name of the LedgerService's GetProof RPC.
+	// LedgerServiceGetProofProcedure is the procedure name of the LedgerService's GetProof RPC.
 	LedgerServiceGetProofProcedure = "/ledger.v1.LedgerService/GetProof"
-	// LedgerServiceGetBundleProcedure is the fully-qualified name of the LedgerService's GetBundle RPC.
+	// LedgerServiceGetBundleProcedure is the procedure name of the LedgerService's GetBundle RPC.
 	LedgerServiceGetBundleProcedure = "/ledger.v1.LedgerService/GetBundle"
-	// LedgerServiceExportProcedure is the fully-qualified name of the LedgerService's Export RPC.
+	// LedgerServiceExportProcedure is the procedure name of the LedgerService's Export RPC.
 	LedgerServiceExportProcedure = "/ledger.v1.LedgerService/Export"
+)
+
+var (
+	ledgerServiceAuthorizeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("Authorize"),
+			Procedure:  LedgerServiceAuthorizeProcedure,
+		}
+	})
+	ledgerServiceAuthorizeBatchSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("AuthorizeBatch"),
+			Procedure:  LedgerServiceAuthorizeBatchProcedure,
+		}
+	})
+	ledgerServiceConsumeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("Consume"),
+			Procedure:  LedgerServiceConsumeProcedure,
+		}
+	})
+	ledgerServiceConsumeBatchSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("ConsumeBatch"),
+			Procedure:  LedgerServiceConsumeBatchProcedure,
+		}
+	})
+	ledgerServiceRecordSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("Record"),
+			Procedure:  LedgerServiceRecordProcedure,
+		}
+	})
+	ledgerServiceRecordBatchSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("RecordBatch"),
+			Procedure:  LedgerServiceRecordBatchProcedure,
+		}
+	})
+	ledgerServiceFlagSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("Flag"),
+			Procedure:  LedgerServiceFlagProcedure,
+		}
+	})
+	ledgerServiceFlagBatchSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("FlagBatch"),
+			Procedure:  LedgerServiceFlagBatchProcedure,
+		}
+	})
+	ledgerServiceGetPolicySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("GetPolicy"),
+			Procedure:  LedgerServiceGetPolicyProcedure,
+		}
+	})
+	ledgerServiceGetProvenanceSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("GetProvenance"),
+			Procedure:  LedgerServiceGetProvenanceProcedure,
+		}
+	})
+	ledgerServiceGetLineageSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("GetLineage"),
+			Procedure:  LedgerServiceGetLineageProcedure,
+		}
+	})
+	ledgerServiceListRecordsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("ListRecords"),
+			Procedure:  LedgerServiceListRecordsProcedure,
+		}
+	})
+	ledgerServiceGetCheckpointSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("GetCheckpoint"),
+			Procedure:  LedgerServiceGetCheckpointProcedure,
+		}
+	})
+	ledgerServiceGetProofSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("GetProof"),
+			Procedure:  LedgerServiceGetProofProcedure,
+		}
+	})
+	ledgerServiceGetBundleSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("GetBundle"),
+			Procedure:  LedgerServiceGetBundleProcedure,
+		}
+	})
+	ledgerServiceExportSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods().ByName("Export"),
+			Procedure:  LedgerServiceExportProcedure,
+		}
+	})
 )
 
 // LedgerServiceClient is a client for the ledger.v1.LedgerService service.
@@ -103,277 +205,33 @@ type LedgerServiceClient interface {
 	// GetBundle returns one subject's records with all that proves them offline.
 	GetBundle(context.Context, *v1.GetBundleRequest) (*v1.GetBundleResponse, error)
 	// Export streams a file of records that verifies offline.
-	Export(context.Context, *v1.ExportRequest) (*connect.ServerStreamForClient[v1.ExportResponse], error)
+	Export(context.Context, *v1.ExportRequest) (LedgerServiceExportClientStream, error)
 }
 
-// NewLedgerServiceClient constructs a client for the ledger.v1.LedgerService service. By default,
-// it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and
-// sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC()
-// or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewLedgerServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) LedgerServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	ledgerServiceMethods := v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods()
-	return &ledgerServiceClient{
-		authorize: connect.NewClient[v1.AuthorizeRequest, v1.AuthorizeResponse](
-			httpClient,
-			baseURL+LedgerServiceAuthorizeProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("Authorize")),
-			connect.WithClientOptions(opts...),
-		),
-		authorizeBatch: connect.NewClient[v1.AuthorizeBatchRequest, v1.AuthorizeBatchResponse](
-			httpClient,
-			baseURL+LedgerServiceAuthorizeBatchProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("AuthorizeBatch")),
-			connect.WithClientOptions(opts...),
-		),
-		consume: connect.NewClient[v1.ConsumeRequest, v1.ConsumeResponse](
-			httpClient,
-			baseURL+LedgerServiceConsumeProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("Consume")),
-			connect.WithClientOptions(opts...),
-		),
-		consumeBatch: connect.NewClient[v1.ConsumeBatchRequest, v1.ConsumeBatchResponse](
-			httpClient,
-			baseURL+LedgerServiceConsumeBatchProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("ConsumeBatch")),
-			connect.WithClientOptions(opts...),
-		),
-		record: connect.NewClient[v1.RecordRequest, v1.RecordResponse](
-			httpClient,
-			baseURL+LedgerServiceRecordProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("Record")),
-			connect.WithClientOptions(opts...),
-		),
-		recordBatch: connect.NewClient[v1.RecordBatchRequest, v1.RecordBatchResponse](
-			httpClient,
-			baseURL+LedgerServiceRecordBatchProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("RecordBatch")),
-			connect.WithClientOptions(opts...),
-		),
-		flag: connect.NewClient[v1.FlagRequest, v1.FlagResponse](
-			httpClient,
-			baseURL+LedgerServiceFlagProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("Flag")),
-			connect.WithClientOptions(opts...),
-		),
-		flagBatch: connect.NewClient[v1.FlagBatchRequest, v1.FlagBatchResponse](
-			httpClient,
-			baseURL+LedgerServiceFlagBatchProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("FlagBatch")),
-			connect.WithClientOptions(opts...),
-		),
-		getPolicy: connect.NewClient[v1.GetPolicyRequest, v1.GetPolicyResponse](
-			httpClient,
-			baseURL+LedgerServiceGetPolicyProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("GetPolicy")),
-			connect.WithClientOptions(opts...),
-		),
-		getProvenance: connect.NewClient[v1.GetProvenanceRequest, v1.GetProvenanceResponse](
-			httpClient,
-			baseURL+LedgerServiceGetProvenanceProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("GetProvenance")),
-			connect.WithClientOptions(opts...),
-		),
-		getLineage: connect.NewClient[v1.GetLineageRequest, v1.GetLineageResponse](
-			httpClient,
-			baseURL+LedgerServiceGetLineageProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("GetLineage")),
-			connect.WithClientOptions(opts...),
-		),
-		listRecords: connect.NewClient[v1.ListRecordsRequest, v1.ListRecordsResponse](
-			httpClient,
-			baseURL+LedgerServiceListRecordsProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("ListRecords")),
-			connect.WithClientOptions(opts...),
-		),
-		getCheckpoint: connect.NewClient[v1.GetCheckpointRequest, v1.GetCheckpointResponse](
-			httpClient,
-			baseURL+LedgerServiceGetCheckpointProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("GetCheckpoint")),
-			connect.WithClientOptions(opts...),
-		),
-		getProof: connect.NewClient[v1.GetProofRequest, v1.GetProofResponse](
-			httpClient,
-			baseURL+LedgerServiceGetProofProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("GetProof")),
-			connect.WithClientOptions(opts...),
-		),
-		getBundle: connect.NewClient[v1.GetBundleRequest, v1.GetBundleResponse](
-			httpClient,
-			baseURL+LedgerServiceGetBundleProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("GetBundle")),
-			connect.WithClientOptions(opts...),
-		),
-		export: connect.NewClient[v1.ExportRequest, v1.ExportResponse](
-			httpClient,
-			baseURL+LedgerServiceExportProcedure,
-			connect.WithSchema(ledgerServiceMethods.ByName("Export")),
-			connect.WithClientOptions(opts...),
-		),
+// NewLedgerServiceClient constructs a client for the ledger.v1.LedgerService service. Multiple
+// service clients may share a single connect.Client.
+func NewLedgerServiceClient(client *connect.Client) LedgerServiceClient {
+	return &ledgerServiceClient{client: client}
+}
+
+// LedgerServiceExportClientStream is the client stream for the LedgerService's Export RPC.
+type LedgerServiceExportClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s LedgerServiceExportClientStream) Receive() (*v1.ExportResponse, error) {
+	var res v1.ExportResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
 	}
+	return &res, nil
 }
 
-// ledgerServiceClient implements LedgerServiceClient.
-type ledgerServiceClient struct {
-	authorize      *connect.Client[v1.AuthorizeRequest, v1.AuthorizeResponse]
-	authorizeBatch *connect.Client[v1.AuthorizeBatchRequest, v1.AuthorizeBatchResponse]
-	consume        *connect.Client[v1.ConsumeRequest, v1.ConsumeResponse]
-	consumeBatch   *connect.Client[v1.ConsumeBatchRequest, v1.ConsumeBatchResponse]
-	record         *connect.Client[v1.RecordRequest, v1.RecordResponse]
-	recordBatch    *connect.Client[v1.RecordBatchRequest, v1.RecordBatchResponse]
-	flag           *connect.Client[v1.FlagRequest, v1.FlagResponse]
-	flagBatch      *connect.Client[v1.FlagBatchRequest, v1.FlagBatchResponse]
-	getPolicy      *connect.Client[v1.GetPolicyRequest, v1.GetPolicyResponse]
-	getProvenance  *connect.Client[v1.GetProvenanceRequest, v1.GetProvenanceResponse]
-	getLineage     *connect.Client[v1.GetLineageRequest, v1.GetLineageResponse]
-	listRecords    *connect.Client[v1.ListRecordsRequest, v1.ListRecordsResponse]
-	getCheckpoint  *connect.Client[v1.GetCheckpointRequest, v1.GetCheckpointResponse]
-	getProof       *connect.Client[v1.GetProofRequest, v1.GetProofResponse]
-	getBundle      *connect.Client[v1.GetBundleRequest, v1.GetBundleResponse]
-	export         *connect.Client[v1.ExportRequest, v1.ExportResponse]
-}
-
-// Authorize calls ledger.v1.LedgerService.Authorize.
-func (c *ledgerServiceClient) Authorize(ctx context.Context, req *v1.AuthorizeRequest) (*v1.AuthorizeResponse, error) {
-	response, err := c.authorize.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// AuthorizeBatch calls ledger.v1.LedgerService.AuthorizeBatch.
-func (c *ledgerServiceClient) AuthorizeBatch(ctx context.Context, req *v1.AuthorizeBatchRequest) (*v1.AuthorizeBatchResponse, error) {
-	response, err := c.authorizeBatch.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Consume calls ledger.v1.LedgerService.Consume.
-func (c *ledgerServiceClient) Consume(ctx context.Context, req *v1.ConsumeRequest) (*v1.ConsumeResponse, error) {
-	response, err := c.consume.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ConsumeBatch calls ledger.v1.LedgerService.ConsumeBatch.
-func (c *ledgerServiceClient) ConsumeBatch(ctx context.Context, req *v1.ConsumeBatchRequest) (*v1.ConsumeBatchResponse, error) {
-	response, err := c.consumeBatch.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Record calls ledger.v1.LedgerService.Record.
-func (c *ledgerServiceClient) Record(ctx context.Context, req *v1.RecordRequest) (*v1.RecordResponse, error) {
-	response, err := c.record.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RecordBatch calls ledger.v1.LedgerService.RecordBatch.
-func (c *ledgerServiceClient) RecordBatch(ctx context.Context, req *v1.RecordBatchRequest) (*v1.RecordBatchResponse, error) {
-	response, err := c.recordBatch.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Flag calls ledger.v1.LedgerService.Flag.
-func (c *ledgerServiceClient) Flag(ctx context.Context, req *v1.FlagRequest) (*v1.FlagResponse, error) {
-	response, err := c.flag.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// FlagBatch calls ledger.v1.LedgerService.FlagBatch.
-func (c *ledgerServiceClient) FlagBatch(ctx context.Context, req *v1.FlagBatchRequest) (*v1.FlagBatchResponse, error) {
-	response, err := c.flagBatch.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetPolicy calls ledger.v1.LedgerService.GetPolicy.
-func (c *ledgerServiceClient) GetPolicy(ctx context.Context, req *v1.GetPolicyRequest) (*v1.GetPolicyResponse, error) {
-	response, err := c.getPolicy.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetProvenance calls ledger.v1.LedgerService.GetProvenance.
-func (c *ledgerServiceClient) GetProvenance(ctx context.Context, req *v1.GetProvenanceRequest) (*v1.GetProvenanceResponse, error) {
-	response, err := c.getProvenance.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetLineage calls ledger.v1.LedgerService.GetLineage.
-func (c *ledgerServiceClient) GetLineage(ctx context.Context, req *v1.GetLineageRequest) (*v1.GetLineageResponse, error) {
-	response, err := c.getLineage.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListRecords calls ledger.v1.LedgerService.ListRecords.
-func (c *ledgerServiceClient) ListRecords(ctx context.Context, req *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error) {
-	response, err := c.listRecords.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetCheckpoint calls ledger.v1.LedgerService.GetCheckpoint.
-func (c *ledgerServiceClient) GetCheckpoint(ctx context.Context, req *v1.GetCheckpointRequest) (*v1.GetCheckpointResponse, error) {
-	response, err := c.getCheckpoint.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetProof calls ledger.v1.LedgerService.GetProof.
-func (c *ledgerServiceClient) GetProof(ctx context.Context, req *v1.GetProofRequest) (*v1.GetProofResponse, error) {
-	response, err := c.getProof.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetBundle calls ledger.v1.LedgerService.GetBundle.
-func (c *ledgerServiceClient) GetBundle(ctx context.Context, req *v1.GetBundleRequest) (*v1.GetBundleResponse, error) {
-	response, err := c.getBundle.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Export calls ledger.v1.LedgerService.Export.
-func (c *ledgerServiceClient) Export(ctx context.Context, req *v1.ExportRequest) (*connect.ServerStreamForClient[v1.ExportResponse], error) {
-	return c.export.CallServerStream(ctx, connect.NewRequest(req))
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s LedgerServiceExportClientStream) Close() error {
+	return s.stream.Close()
 }
 
 // LedgerServiceHandler is an implementation of the ledger.v1.LedgerService service.
@@ -405,215 +263,433 @@ type LedgerServiceHandler interface {
 	// GetBundle returns one subject's records with all that proves them offline.
 	GetBundle(context.Context, *v1.GetBundleRequest) (*v1.GetBundleResponse, error)
 	// Export streams a file of records that verifies offline.
-	Export(context.Context, *v1.ExportRequest, *connect.ServerStream[v1.ExportResponse]) error
+	Export(context.Context, *v1.ExportRequest, LedgerServiceExportServerStream) error
 }
 
-// NewLedgerServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewLedgerServiceHandler(svc LedgerServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	ledgerServiceMethods := v1.File_ledger_v1_ledger_proto.Services().ByName("LedgerService").Methods()
-	ledgerServiceAuthorizeHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceAuthorizeProcedure,
-		svc.Authorize,
-		connect.WithSchema(ledgerServiceMethods.ByName("Authorize")),
-		connect.WithHandlerOptions(opts...),
+// RegisterLedgerServiceHandler registers svc as the ledger.v1.LedgerService implementation on
+// server.
+func RegisterLedgerServiceHandler(server *connect.Server, svc LedgerServiceHandler) {
+	adapter := ledgerServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: ledgerServiceAuthorizeSpec(), Handler: adapter.authorize},
+		connect.Method{Spec: ledgerServiceAuthorizeBatchSpec(), Handler: adapter.authorizeBatch},
+		connect.Method{Spec: ledgerServiceConsumeSpec(), Handler: adapter.consume},
+		connect.Method{Spec: ledgerServiceConsumeBatchSpec(), Handler: adapter.consumeBatch},
+		connect.Method{Spec: ledgerServiceRecordSpec(), Handler: adapter.record},
+		connect.Method{Spec: ledgerServiceRecordBatchSpec(), Handler: adapter.recordBatch},
+		connect.Method{Spec: ledgerServiceFlagSpec(), Handler: adapter.flag},
+		connect.Method{Spec: ledgerServiceFlagBatchSpec(), Handler: adapter.flagBatch},
+		connect.Method{Spec: ledgerServiceGetPolicySpec(), Handler: adapter.getPolicy},
+		connect.Method{Spec: ledgerServiceGetProvenanceSpec(), Handler: adapter.getProvenance},
+		connect.Method{Spec: ledgerServiceGetLineageSpec(), Handler: adapter.getLineage},
+		connect.Method{Spec: ledgerServiceListRecordsSpec(), Handler: adapter.listRecords},
+		connect.Method{Spec: ledgerServiceGetCheckpointSpec(), Handler: adapter.getCheckpoint},
+		connect.Method{Spec: ledgerServiceGetProofSpec(), Handler: adapter.getProof},
+		connect.Method{Spec: ledgerServiceGetBundleSpec(), Handler: adapter.getBundle},
+		connect.Method{Spec: ledgerServiceExportSpec(), Handler: adapter.export},
 	)
-	ledgerServiceAuthorizeBatchHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceAuthorizeBatchProcedure,
-		svc.AuthorizeBatch,
-		connect.WithSchema(ledgerServiceMethods.ByName("AuthorizeBatch")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceConsumeHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceConsumeProcedure,
-		svc.Consume,
-		connect.WithSchema(ledgerServiceMethods.ByName("Consume")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceConsumeBatchHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceConsumeBatchProcedure,
-		svc.ConsumeBatch,
-		connect.WithSchema(ledgerServiceMethods.ByName("ConsumeBatch")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceRecordHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceRecordProcedure,
-		svc.Record,
-		connect.WithSchema(ledgerServiceMethods.ByName("Record")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceRecordBatchHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceRecordBatchProcedure,
-		svc.RecordBatch,
-		connect.WithSchema(ledgerServiceMethods.ByName("RecordBatch")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceFlagHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceFlagProcedure,
-		svc.Flag,
-		connect.WithSchema(ledgerServiceMethods.ByName("Flag")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceFlagBatchHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceFlagBatchProcedure,
-		svc.FlagBatch,
-		connect.WithSchema(ledgerServiceMethods.ByName("FlagBatch")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceGetPolicyHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceGetPolicyProcedure,
-		svc.GetPolicy,
-		connect.WithSchema(ledgerServiceMethods.ByName("GetPolicy")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceGetProvenanceHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceGetProvenanceProcedure,
-		svc.GetProvenance,
-		connect.WithSchema(ledgerServiceMethods.ByName("GetProvenance")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceGetLineageHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceGetLineageProcedure,
-		svc.GetLineage,
-		connect.WithSchema(ledgerServiceMethods.ByName("GetLineage")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceListRecordsHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceListRecordsProcedure,
-		svc.ListRecords,
-		connect.WithSchema(ledgerServiceMethods.ByName("ListRecords")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceGetCheckpointHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceGetCheckpointProcedure,
-		svc.GetCheckpoint,
-		connect.WithSchema(ledgerServiceMethods.ByName("GetCheckpoint")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceGetProofHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceGetProofProcedure,
-		svc.GetProof,
-		connect.WithSchema(ledgerServiceMethods.ByName("GetProof")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceGetBundleHandler := connect.NewUnaryHandlerSimple(
-		LedgerServiceGetBundleProcedure,
-		svc.GetBundle,
-		connect.WithSchema(ledgerServiceMethods.ByName("GetBundle")),
-		connect.WithHandlerOptions(opts...),
-	)
-	ledgerServiceExportHandler := connect.NewServerStreamHandlerSimple(
-		LedgerServiceExportProcedure,
-		svc.Export,
-		connect.WithSchema(ledgerServiceMethods.ByName("Export")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/ledger.v1.LedgerService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case LedgerServiceAuthorizeProcedure:
-			ledgerServiceAuthorizeHandler.ServeHTTP(w, r)
-		case LedgerServiceAuthorizeBatchProcedure:
-			ledgerServiceAuthorizeBatchHandler.ServeHTTP(w, r)
-		case LedgerServiceConsumeProcedure:
-			ledgerServiceConsumeHandler.ServeHTTP(w, r)
-		case LedgerServiceConsumeBatchProcedure:
-			ledgerServiceConsumeBatchHandler.ServeHTTP(w, r)
-		case LedgerServiceRecordProcedure:
-			ledgerServiceRecordHandler.ServeHTTP(w, r)
-		case LedgerServiceRecordBatchProcedure:
-			ledgerServiceRecordBatchHandler.ServeHTTP(w, r)
-		case LedgerServiceFlagProcedure:
-			ledgerServiceFlagHandler.ServeHTTP(w, r)
-		case LedgerServiceFlagBatchProcedure:
-			ledgerServiceFlagBatchHandler.ServeHTTP(w, r)
-		case LedgerServiceGetPolicyProcedure:
-			ledgerServiceGetPolicyHandler.ServeHTTP(w, r)
-		case LedgerServiceGetProvenanceProcedure:
-			ledgerServiceGetProvenanceHandler.ServeHTTP(w, r)
-		case LedgerServiceGetLineageProcedure:
-			ledgerServiceGetLineageHandler.ServeHTTP(w, r)
-		case LedgerServiceListRecordsProcedure:
-			ledgerServiceListRecordsHandler.ServeHTTP(w, r)
-		case LedgerServiceGetCheckpointProcedure:
-			ledgerServiceGetCheckpointHandler.ServeHTTP(w, r)
-		case LedgerServiceGetProofProcedure:
-			ledgerServiceGetProofHandler.ServeHTTP(w, r)
-		case LedgerServiceGetBundleProcedure:
-			ledgerServiceGetBundleHandler.ServeHTTP(w, r)
-		case LedgerServiceExportProcedure:
-			ledgerServiceExportHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
+}
+
+// LedgerServiceExportServerStream is the server stream for the LedgerService's Export RPC.
+type LedgerServiceExportServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s LedgerServiceExportServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s LedgerServiceExportServerStream) Send(res *v1.ExportResponse) error {
+	return s.stream.Send(res)
 }
 
 // UnimplementedLedgerServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedLedgerServiceHandler struct{}
 
 func (UnimplementedLedgerServiceHandler) Authorize(context.Context, *v1.AuthorizeRequest) (*v1.AuthorizeResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.Authorize is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.Authorize is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) AuthorizeBatch(context.Context, *v1.AuthorizeBatchRequest) (*v1.AuthorizeBatchResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.AuthorizeBatch is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.AuthorizeBatch is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) Consume(context.Context, *v1.ConsumeRequest) (*v1.ConsumeResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.Consume is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.Consume is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) ConsumeBatch(context.Context, *v1.ConsumeBatchRequest) (*v1.ConsumeBatchResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.ConsumeBatch is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.ConsumeBatch is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) Record(context.Context, *v1.RecordRequest) (*v1.RecordResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.Record is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.Record is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) RecordBatch(context.Context, *v1.RecordBatchRequest) (*v1.RecordBatchResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.RecordBatch is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.RecordBatch is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) Flag(context.Context, *v1.FlagRequest) (*v1.FlagResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.Flag is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.Flag is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) FlagBatch(context.Context, *v1.FlagBatchRequest) (*v1.FlagBatchResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.FlagBatch is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.FlagBatch is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) GetPolicy(context.Context, *v1.GetPolicyRequest) (*v1.GetPolicyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.GetPolicy is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.GetPolicy is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) GetProvenance(context.Context, *v1.GetProvenanceRequest) (*v1.GetProvenanceResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.GetProvenance is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.GetProvenance is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) GetLineage(context.Context, *v1.GetLineageRequest) (*v1.GetLineageResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.GetLineage is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.GetLineage is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) ListRecords(context.Context, *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.ListRecords is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.ListRecords is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) GetCheckpoint(context.Context, *v1.GetCheckpointRequest) (*v1.GetCheckpointResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.GetCheckpoint is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.GetCheckpoint is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) GetProof(context.Context, *v1.GetProofRequest) (*v1.GetProofResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.GetProof is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.GetProof is not implemented")
 }
 
 func (UnimplementedLedgerServiceHandler) GetBundle(context.Context, *v1.GetBundleRequest) (*v1.GetBundleResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.GetBundle is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.GetBundle is not implemented")
 }
 
-func (UnimplementedLedgerServiceHandler) Export(context.Context, *v1.ExportRequest, *connect.ServerStream[v1.ExportResponse]) error {
-	return connect.NewError(connect.CodeUnimplemented, errors.New("ledger.v1.LedgerService.Export is not implemented"))
+func (UnimplementedLedgerServiceHandler) Export(context.Context, *v1.ExportRequest, LedgerServiceExportServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "ledger.v1.LedgerService.Export is not implemented")
+}
+
+type ledgerServiceClient struct {
+	client *connect.Client
+}
+
+func (c *ledgerServiceClient) Authorize(ctx context.Context, req *v1.AuthorizeRequest) (*v1.AuthorizeResponse, error) {
+	var res v1.AuthorizeResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceAuthorizeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) AuthorizeBatch(ctx context.Context, req *v1.AuthorizeBatchRequest) (*v1.AuthorizeBatchResponse, error) {
+	var res v1.AuthorizeBatchResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceAuthorizeBatchSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) Consume(ctx context.Context, req *v1.ConsumeRequest) (*v1.ConsumeResponse, error) {
+	var res v1.ConsumeResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceConsumeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) ConsumeBatch(ctx context.Context, req *v1.ConsumeBatchRequest) (*v1.ConsumeBatchResponse, error) {
+	var res v1.ConsumeBatchResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceConsumeBatchSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) Record(ctx context.Context, req *v1.RecordRequest) (*v1.RecordResponse, error) {
+	var res v1.RecordResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceRecordSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) RecordBatch(ctx context.Context, req *v1.RecordBatchRequest) (*v1.RecordBatchResponse, error) {
+	var res v1.RecordBatchResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceRecordBatchSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) Flag(ctx context.Context, req *v1.FlagRequest) (*v1.FlagResponse, error) {
+	var res v1.FlagResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceFlagSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) FlagBatch(ctx context.Context, req *v1.FlagBatchRequest) (*v1.FlagBatchResponse, error) {
+	var res v1.FlagBatchResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceFlagBatchSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) GetPolicy(ctx context.Context, req *v1.GetPolicyRequest) (*v1.GetPolicyResponse, error) {
+	var res v1.GetPolicyResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceGetPolicySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) GetProvenance(ctx context.Context, req *v1.GetProvenanceRequest) (*v1.GetProvenanceResponse, error) {
+	var res v1.GetProvenanceResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceGetProvenanceSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) GetLineage(ctx context.Context, req *v1.GetLineageRequest) (*v1.GetLineageResponse, error) {
+	var res v1.GetLineageResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceGetLineageSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) ListRecords(ctx context.Context, req *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error) {
+	var res v1.ListRecordsResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceListRecordsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) GetCheckpoint(ctx context.Context, req *v1.GetCheckpointRequest) (*v1.GetCheckpointResponse, error) {
+	var res v1.GetCheckpointResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceGetCheckpointSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) GetProof(ctx context.Context, req *v1.GetProofRequest) (*v1.GetProofResponse, error) {
+	var res v1.GetProofResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceGetProofSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) GetBundle(ctx context.Context, req *v1.GetBundleRequest) (*v1.GetBundleResponse, error) {
+	var res v1.GetBundleResponse
+	if err := c.client.CallUnary(ctx, ledgerServiceGetBundleSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *ledgerServiceClient) Export(ctx context.Context, req *v1.ExportRequest) (LedgerServiceExportClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, ledgerServiceExportSpec(), req)
+	if err != nil {
+		return LedgerServiceExportClientStream{}, err
+	}
+	return LedgerServiceExportClientStream{stream: stream}, nil
+}
+
+type ledgerServiceHandler struct{ svc LedgerServiceHandler }
+
+func (h ledgerServiceHandler) authorize(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.AuthorizeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Authorize(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) authorizeBatch(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.AuthorizeBatchRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.AuthorizeBatch(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) consume(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ConsumeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Consume(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) consumeBatch(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ConsumeBatchRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ConsumeBatch(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) record(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RecordRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Record(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) recordBatch(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RecordBatchRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RecordBatch(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) flag(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.FlagRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Flag(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) flagBatch(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.FlagBatchRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.FlagBatch(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) getPolicy(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetPolicyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetPolicy(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) getProvenance(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetProvenanceRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetProvenance(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) getLineage(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetLineageRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetLineage(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) listRecords(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListRecordsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListRecords(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) getCheckpoint(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetCheckpointRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetCheckpoint(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) getProof(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetProofRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetProof(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) getBundle(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetBundleRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetBundle(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h ledgerServiceHandler) export(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ExportRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.Export(ctx, &req, LedgerServiceExportServerStream{stream: stream})
 }
