@@ -119,7 +119,7 @@ var (
 
 func gatedJS(sdk string) server {
 	return server{"js " + sdk + " behind the gate", sdk == "0.3", func(t *testing.T, l *ledgertest.Ledger, public string) (string, func() int64) {
-		upstream := startScript(t, "agent.js", sdk, public)
+		upstream := startScript(t, "agent.ts", sdk, public)
 		return startGate(t, l, public, upstream), func() (runs int64) {
 			ok(t, json.Unmarshal(fetch(upstream+"/runs", nil), &runs))
 			return runs

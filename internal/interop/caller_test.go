@@ -82,7 +82,7 @@ type route struct {
 func (c caller) eachRoute(t *testing.T, test func(*testing.T, route)) {
 	send := func(o order) report { return sendWithGo(t.Context(), o) }
 	if c.jsSDK != "" {
-		url := startScript(t, "caller.js", c.jsSDK)
+		url := startScript(t, "caller.ts", c.jsSDK)
 		send = func(o order) (r report) {
 			if text := fetch(url, must(json.Marshal(o))); json.Unmarshal(text, &r) != nil {
 				r.Error = string(text)

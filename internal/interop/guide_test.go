@@ -58,21 +58,26 @@ func (r *reader) buildGo(t *testing.T, name, source string) *exec.Cmd {
 	return r.command(program)
 }
 
-// buildTypeScript checks and compiles the sources in a project that has the package installed.
-func buildTypeScript(t *testing.T, sources map[string]string) (project string) {
+// typeScriptProject checks the sources' types in a new project that has the package installed.
+func typeScriptProject(t *testing.T, sources map[string]string) (project string) {
 	needNode(t)
-	project = filepath.Join(scriptDir, "guide")
-	installed := filepath.Join(project, "node_modules/@replay-ledger/client")
+	project = t.TempDir()
 	write(t, project, "package.json", `{"type": "module"}`)
+
+	tsc := filepath.Join(jsDir, "node_modules/.bin/tsc")
+	installed := filepath.Join(project, "node_modules/@replay-ledger/client")
 	write(t, installed, "package.json", string(must(os.ReadFile(filepath.Join(jsDir, "package.json")))))
-	ok(t, os.CopyFS(filepath.Join(installed, "dist"), os.DirFS(filepath.Join(scriptDir, "src"))))
-	t.Cleanup(func() { ok(t, os.RemoveAll(project)) })
-	cmd := tsc("--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node")
-	for name, source := range sources {
-		cmd.Args = append(cmd.Args, write(t, project, name+".ts", source))
+	says(t, exec.Command(tsc, "--project", filepath.Join(jsDir, "tsconfig.build.json"), "--outDir", filepath.Join(installed, "dist")), "")
+	for _, name := range []string{"@a2a-js", "@types", "canonicalize"} {
+		ok(t, os.Symlink(filepath.Join(jsDir, "node_modules", name), filepath.Join(project, "node_modules", name)))
 	}
-	cmd.Dir = project
-	says(t, cmd, "")
+
+	check := exec.Command(tsc, "--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node")
+	for name, source := range sources {
+		check.Args = append(check.Args, write(t, project, name+".ts", source))
+	}
+	check.Dir = project
+	says(t, check, "")
 	return project
 }
 
@@ -102,11 +107,11 @@ func TestTheSendersGuide(t *testing.T) {
 	t.Run("TypeScript", func(t *testing.T) {
 		code, readme := r.blocks(t, guide, "ts", 2), r.blocks(t, "client/js/README.md", "ts", 2)
 		remote := regexp.MustCompile(`const issuer = .*\n`).ReplaceAllLiteralString(code[0], code[1])
-		project := buildTypeScript(t, map[string]string{
+		project := typeScriptProject(t, map[string]string{
 			"send": code[0], "delegated": strings.ReplaceAll(remote, "localIssuer", "remoteIssuer"),
 			"admit": readme[0] + `await admit("{}", []).catch(() => undefined);`, "store": readme[1],
 		})
-		node := func(name string) *exec.Cmd { return r.command("node", filepath.Join(project, name+".js")) }
+		node := func(name string) *exec.Cmd { return r.command("node", filepath.Join(project, name+".ts")) }
 		says(t, node("send"), direct)
 		says(t, node("send"), "already authorized as")
 		says(t, node("delegated"), delegated)

@@ -2,7 +2,6 @@ package interop
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -20,9 +19,8 @@ var (
 	jws   = envelope.JWS.Defaults()
 	jsDir = must(filepath.Abs("../../client/js"))
 
-	// binDir holds the programs that the tests build. scriptDir holds the compiled JavaScript, and is
-	// under jsDir so that node finds the SDKs.
-	binDir, scriptDir string
+	// binDir holds the programs that the tests build.
+	binDir string
 
 	ledgerd   = sync.OnceValue(func() string { return must(localcluster.Build(binDir, "cmd/ledgerd")) })
 	ledgerctl = sync.OnceValue(func() string { return must(localcluster.Build(binDir, "cmd/ledgerctl")) })
@@ -31,7 +29,7 @@ var (
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	binDir = must(os.MkdirTemp("", "interop"))
-	defer func() { _, _ = os.RemoveAll(binDir), os.RemoveAll(scriptDir) }()
+	defer os.RemoveAll(binDir)
 	m.Run()
 }
 
@@ -49,22 +47,7 @@ func ok(t *testing.T, err error) {
 	}
 }
 
-var compileScripts = sync.OnceValue(func() error {
-	if err := os.MkdirAll(filepath.Join(jsDir, "build"), 0o755); err != nil {
-		return err
-	}
-	scriptDir = must(os.MkdirTemp(filepath.Join(jsDir, "build"), "interop"))
-	if out, err := tsc("--project", jsDir, "--noCheck", "--declaration", "--outDir", scriptDir).CombinedOutput(); err != nil {
-		return fmt.Errorf("compiling client/js: %w\n%s", err, out)
-	}
-	return nil
-})
-
-func tsc(args ...string) *exec.Cmd {
-	return exec.Command("node", append([]string{filepath.Join(jsDir, "node_modules/typescript/bin/tsc")}, args...)...)
-}
-
-// needNode fills scriptDir, or ends the test.
+// needNode ends the test unless the scripts of client/js can run.
 func needNode(t *testing.T) {
 	t.Helper()
 	_, noNode := exec.LookPath("node")
@@ -73,9 +56,8 @@ func needNode(t *testing.T) {
 		if os.Getenv("LEDGER_TEST_REQUIRE_ALL") == "1" {
 			t.Fatal(err)
 		}
-		t.Skip(`install Node 20.3 or later, and run "npm ci" in client/js`)
+		t.Skip(`install Node 26 or later, and run "npm ci" in client/js`)
 	}
-	ok(t, compileScripts())
 }
 
 // startScript runs a server of client/js/interop until the test ends, and returns its URL.
@@ -84,7 +66,7 @@ func startScript(t *testing.T, name, sdk string, args ...string) string {
 	needNode(t)
 	address := must(localcluster.FreeAddress())
 	_, port, _ := net.SplitHostPort(address)
-	serve(t, address, exec.Command("node", append([]string{filepath.Join(scriptDir, "interop", name), sdk, port}, args...)...))
+	serve(t, address, exec.Command("node", append([]string{filepath.Join(jsDir, "interop", name), sdk, port}, args...)...))
 	return "http://" + address
 }
 

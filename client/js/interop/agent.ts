@@ -1,4 +1,4 @@
-// An unprotected agent on @a2a-js/sdk, for internal/interop: agent.js 1.x|0.3 PORT PUBLIC_URL.
+// An unprotected agent on @a2a-js/sdk, for internal/interop: agent.ts 1.x|0.3 PORT PUBLIC_URL.
 // It answers with an artifact that holds the gate's Ledger-Caller and the message's first text.
 import * as sdk1 from "@a2a-js/sdk";
 import * as server1 from "@a2a-js/sdk/server";

@@ -1,4 +1,4 @@
-// Sends messages with @a2a-js/sdk, for internal/interop: caller.js 1.x|0.3 PORT. Each POST is an
+// Sends messages with @a2a-js/sdk, for internal/interop: caller.ts 1.x|0.3 PORT. Each POST is an
 // order, and is answered with a report. Both are explained in internal/interop/caller_test.go.
 import * as sdk1 from "@a2a-js/sdk";
 import * as client1 from "@a2a-js/sdk/client";
@@ -6,7 +6,7 @@ import type * as sdk03 from "a2a-sdk-v03";
 import * as client03 from "a2a-sdk-v03/client";
 import express from "express";
 
-import { localIssuer, Refusal, remoteIssuer, Sender, SendError, type TransportFactory } from "../src/index.js";
+import { localIssuer, Refusal, remoteIssuer, Sender, SendError, type TransportFactory } from "../src/index.ts";
 
 interface Order extends Record<"url" | "version" | "binding" | "messageId" | "text" | "purpose" | "caller" | "key" | "issuerUrl" | "token", string> {
   stream: boolean;

@@ -5,7 +5,7 @@ import { createECDH, createHash, createPrivateKey, createPublicKey, sign, type K
 import canonicalize from "canonicalize";
 import { CompactSign } from "jose";
 
-import { didKey } from "../src/sender/did-key.js";
+import { didKey } from "../src/sender/did-key.ts";
 
 const jcs = (value: unknown) => canonicalize(value) ?? "";
 const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");

@@ -1,4 +1,4 @@
-import { asText } from "./json.js";
+import { asText } from "./json.ts";
 
 /** What a ledger or a receiver says in a refusal. */
 export type RefusalMembers = Partial<

@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { configFromEnv, Ledger, localIssuer, remoteIssuer } from "../src/index.js";
-import { listen } from "./listen.js";
+import { configFromEnv, Ledger, localIssuer, remoteIssuer } from "../src/index.ts";
+import { listen } from "./listen.ts";
 
 test("a token file and an address list are read as people save them", async (t) => {
   const dir = mkdtempSync(join(tmpdir(), "ledger-js-"));

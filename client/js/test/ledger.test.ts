@@ -6,10 +6,10 @@ import { after, before, test, type TestContext } from "node:test";
 import canonicalize from "canonicalize";
 import { CompactSign } from "jose";
 
-import { Ledger, LedgerError, localIssuer, replayStore, type Issuer, type Refusal } from "../src/index.js";
-import { payloadDigest } from "../src/sender/digest.js";
-import { Cluster } from "./cluster.js";
-import { listen } from "./listen.js";
+import { Ledger, LedgerError, localIssuer, replayStore, type Issuer, type Refusal } from "../src/index.ts";
+import { payloadDigest } from "../src/sender/digest.ts";
+import { Cluster } from "./cluster.ts";
+import { listen } from "./listen.ts";
 
 const uri = "urn:replay-ledger:authorization-envelope:v1";
 const [orders, guild, external, tiny] = ["https://orders.test", "https://guild.test", "https://external.test", "https://tiny.test"];

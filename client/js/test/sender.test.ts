@@ -6,8 +6,8 @@ import { test } from "node:test";
 import { AgentCard, SendMessageRequest } from "@a2a-js/sdk";
 import { ClientFactory, JsonRpcTransportFactory } from "@a2a-js/sdk/client";
 
-import { localIssuer, remoteIssuer, Sender, type SenderOptions } from "../src/index.js";
-import { listen, type Seen } from "./listen.js";
+import { localIssuer, remoteIssuer, Sender, type SenderOptions } from "../src/index.ts";
+import { listen, type Seen } from "./listen.ts";
 
 const uri = "urn:replay-ledger:authorization-envelope:v1";
 const local = localIssuer({ key: generateKeyPairSync("ed25519").privateKey.export({ format: "jwk" }), caller: "agent://buyer" });

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 
-import { asArray, asObject, type JsonObject } from "../json.js";
-import { LedgerError, readError } from "./error.js";
-import type { Router } from "./router.js";
+import { asArray, asObject, type JsonObject } from "../json.ts";
+import { LedgerError, readError } from "./error.ts";
+import type { Router } from "./router.ts";
 
 const maxInFlight = 2;
 const batchCalls = 1024;
@@ -20,15 +20,18 @@ interface Call {
 
 /** Folds concurrent calls of one method into batches. A lone call waits for no timer. */
 export class Batcher {
+  readonly #router: Router;
+  readonly #method: string;
+  readonly #timeoutMs: number;
   #waiting: Call[] = [];
   #waitingChars = 0;
   #inFlight = 0;
 
-  constructor(
-    private readonly router: Router,
-    private readonly method: string,
-    private readonly timeoutMs: number,
-  ) {}
+  constructor(router: Router, method: string, timeoutMs: number) {
+    this.#router = router;
+    this.#method = method;
+    this.#timeoutMs = timeoutMs;
+  }
 
   call(request: object): Promise<JsonObject> {
     return new Promise((resolve, reject) => {
@@ -41,7 +44,7 @@ export class Batcher {
       if (this.#waitingChars + json.length > waitingChars) {
         throw new LedgerError("unavailable", "too many calls are waiting for the ledger");
       }
-      this.#waiting.push({ json, deadline: performance.now() + this.timeoutMs, resolve, reject });
+      this.#waiting.push({ json, deadline: performance.now() + this.#timeoutMs, resolve, reject });
       this.#waitingChars += json.length;
       this.#schedule();
     });
@@ -71,7 +74,7 @@ export class Batcher {
     const now = performance.now();
     return this.#waiting.splice(0, count).filter((call) => {
       if (now <= call.deadline) return true;
-      call.reject(new LedgerError("unavailable", `the ledger has not answered earlier calls for ${this.timeoutMs} ms`));
+      call.reject(new LedgerError("unavailable", `the ledger has not answered earlier calls for ${this.#timeoutMs} ms`));
       return false;
     });
   }
@@ -81,7 +84,7 @@ export class Batcher {
     if (!last) return;
     try {
       const body = `{"calls":[${calls.map((call) => call.json).join(",")}]}`;
-      settle(calls, asArray((await this.router.call(`${this.method}Batch`, body, last.deadline)).results));
+      settle(calls, asArray((await this.#router.call(`${this.#method}Batch`, body, last.deadline)).results));
     } catch (error) {
       if (calls.length > 1 && error instanceof LedgerError && error.code === "invalid_argument") {
         // One call that cannot be decoded, such as for a bad time, fails the whole request. Halving

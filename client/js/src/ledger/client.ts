@@ -1,12 +1,12 @@
 import { isUtf8 } from "node:buffer";
 
-import { asText, type JsonObject } from "../json.js";
-import { Refusal } from "../refusal.js";
-import type * as api from "./api.js";
-import { Batcher } from "./batcher.js";
-import { configFromEnv, type LedgerConfig } from "./config.js";
-import { LedgerError } from "./error.js";
-import { Router } from "./router.js";
+import { asText, type JsonObject } from "../json.ts";
+import { Refusal } from "../refusal.ts";
+import type * as api from "./api.ts";
+import { Batcher } from "./batcher.ts";
+import { configFromEnv, type LedgerConfig } from "./config.ts";
+import { LedgerError } from "./error.ts";
+import { Router } from "./router.ts";
 
 const messageBytes = 8 << 20;
 

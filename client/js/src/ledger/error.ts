@@ -1,16 +1,14 @@
-import { asObject, asText } from "../json.js";
+import { asObject, asText } from "../json.ts";
 
 /** The ledger reached no verdict. Do not act on the message. */
 export class LedgerError extends Error {
   override readonly name = "LedgerError";
+  /** A Connect code, such as `unavailable` or `permission_denied`. */
+  readonly code: string;
 
-  /** @param code A Connect code, such as `unavailable` or `permission_denied`. */
-  constructor(
-    readonly code: string,
-    message: string,
-    options?: ErrorOptions,
-  ) {
+  constructor(code: string, message: string, options?: ErrorOptions) {
     super(`${code}: ${message}`, options);
+    this.code = code;
   }
 
   /** Whether a later call might get a verdict. The envelope may have been spent all the same. */

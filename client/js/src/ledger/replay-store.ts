@@ -1,5 +1,5 @@
-import { Refusal } from "../refusal.js";
-import type { Ledger } from "./client.js";
+import { Refusal } from "../refusal.ts";
+import type { Ledger } from "./client.ts";
 
 /** What the Agent Guild Node receiver takes as `replayStore`. */
 export interface ReplayStore {

@@ -3,10 +3,10 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { bearer, credentialUrl } from "../credential.js";
-import { parseObject, type JsonObject } from "../json.js";
-import type { LedgerConfig } from "./config.js";
-import { LedgerError, readError } from "./error.js";
+import { bearer, credentialUrl } from "../credential.ts";
+import { parseObject, type JsonObject } from "../json.ts";
+import type { LedgerConfig } from "./config.ts";
+import { LedgerError, readError } from "./error.ts";
 
 const defaultAddress = "http://127.0.0.1:7420";
 // A node that is up answers within three seconds, if only to say that it has no leader.

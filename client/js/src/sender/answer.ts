@@ -1,5 +1,5 @@
-import { asArray, asObject, parseObject, type JsonObject } from "../json.js";
-import { Refusal } from "../refusal.js";
+import { asArray, asObject, parseObject, type JsonObject } from "../json.ts";
+import { Refusal } from "../refusal.ts";
 
 /** Far more than any refusal takes. */
 const peekChars = 64 << 10;

@@ -1,6 +1,6 @@
-import { asArray, asObject, asText } from "../json.js";
-import { SendError } from "./error.js";
-import type { EnvelopeRequest, Issuer } from "./issuer.js";
+import { asArray, asObject, asText } from "../json.ts";
+import { SendError } from "./error.ts";
+import type { EnvelopeRequest, Issuer } from "./issuer.ts";
 
 /** What an agent is willing to sign. */
 export interface Willingness {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 
 import canonicalize from "canonicalize";
 
-import { asObject, type JsonObject } from "../json.js";
+import { asObject, type JsonObject } from "../json.ts";
 
 /** The RFC 8785 form of an object. */
 export function canonical(value: object): Buffer {

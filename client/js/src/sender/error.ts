@@ -13,12 +13,10 @@ export type SendErrorCode = "not_offered" | "untrusted_card" | "no_envelope" | "
 /** A message got neither a confirmed answer nor a refusal. */
 export class SendError extends Error {
   override readonly name = "SendError";
+  readonly code: SendErrorCode;
 
-  constructor(
-    readonly code: SendErrorCode,
-    message: string,
-    options?: ErrorOptions,
-  ) {
+  constructor(code: SendErrorCode, message: string, options?: ErrorOptions) {
     super(message, options);
+    this.code = code;
   }
 }

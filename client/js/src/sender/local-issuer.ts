@@ -1,9 +1,9 @@
 import { createPrivateKey, sign, type JsonWebKey, type KeyObject } from "node:crypto";
 
-import { asText, parseObject, type JsonObject } from "../json.js";
-import { didKey } from "./did-key.js";
-import { canonical, sha256 } from "./digest.js";
-import type { EnvelopeRequest, Issuer } from "./issuer.js";
+import { asText, parseObject, type JsonObject } from "../json.ts";
+import { didKey } from "./did-key.ts";
+import { canonical, sha256 } from "./digest.ts";
+import type { EnvelopeRequest, Issuer } from "./issuer.ts";
 
 const defaultLifetimeSeconds = 300;
 

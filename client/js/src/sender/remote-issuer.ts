@@ -1,6 +1,6 @@
-import { bearer, credentialUrl } from "../credential.js";
-import { asText, parseObject, type JsonObject } from "../json.js";
-import type { Issuer } from "./issuer.js";
+import { bearer, credentialUrl } from "../credential.ts";
+import { asText, parseObject, type JsonObject } from "../json.ts";
+import type { Issuer } from "./issuer.ts";
 
 const protocol = "a2a-envelope-issuer/v1";
 const timeoutMs = 30_000;

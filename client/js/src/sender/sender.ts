@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { asObject, asText, parseObject } from "../json.js";
-import { isError, peek, readRefusal } from "./answer.js";
-import { agree, type Terms, type Willingness } from "./card.js";
-import { payloadDigest } from "./digest.js";
-import { SendError } from "./error.js";
+import { asObject, asText, parseObject } from "../json.ts";
+import { isError, peek, readRefusal } from "./answer.ts";
+import { agree, type Terms, type Willingness } from "./card.ts";
+import { payloadDigest } from "./digest.ts";
+import { SendError } from "./error.ts";
 
 const defaultAttempts = 4;
 const firstPauseMs = 100;
