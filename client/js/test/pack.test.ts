@@ -27,7 +27,7 @@ test("the tarball installs, compiles and runs in an empty project", (t) => {
   writeFileSync(join(project, "main.ts"), program);
   run(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", `./${tarball}`);
   const types = ["--typeRoots", resolve("node_modules/@types"), "--types", "node"];
-  run(project, resolve("node_modules/.bin/tsc"), "--strict", "--module", "nodenext", "--lib", "es2023", ...types, "main.ts");
+  run(project, resolve("node_modules/.bin/tsc"), "--strict", "--module", "nodenext", "--lib", "es2025", ...types, "main.ts");
   assert.match(run(project, process.execPath, "main.js"), /^[\w-]+\.[\w-]+\.[\w-]+\n$/);
 });
 

@@ -4,7 +4,7 @@ import { asText, type JsonObject } from "../json.ts";
 import { Refusal } from "../refusal.ts";
 import type * as api from "./api.ts";
 import { Batcher } from "./batcher.ts";
-import { configFromEnv, type LedgerConfig } from "./config.ts";
+import { configFromEnv } from "./config.ts";
 import { LedgerError } from "./error.ts";
 import { Router } from "./router.ts";
 
@@ -22,7 +22,7 @@ export class Ledger {
   readonly #timeoutMs: number;
   readonly #batchers = new Map<string, Batcher>();
 
-  constructor(config: LedgerConfig = configFromEnv()) {
+  constructor(config = configFromEnv()) {
     this.#router = new Router(config);
     this.#timeoutMs = config.timeoutMs ?? 10_000;
   }

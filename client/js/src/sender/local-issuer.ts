@@ -1,6 +1,6 @@
-import { createPrivateKey, sign, type JsonWebKey, type KeyObject } from "node:crypto";
+import { createPrivateKey, sign, type KeyObject, type webcrypto } from "node:crypto";
 
-import { asText, parseObject, type JsonObject } from "../json.ts";
+import { asObject, asText, parseObject, type JsonObject } from "../json.ts";
 import { didKey } from "./did-key.ts";
 import { canonical, sha256 } from "./digest.ts";
 import type { EnvelopeRequest, Issuer } from "./issuer.ts";
@@ -9,7 +9,7 @@ const defaultLifetimeSeconds = 300;
 
 export interface LocalIssuerOptions {
   /** A private Ed25519 or P-256 JWK, or the text of the file that `ledgerctl envelope keygen` writes. */
-  key: JsonObject | string;
+  key: webcrypto.JsonWebKey | JsonObject | string;
   /** Who the envelopes say is sending. */
   caller: string;
   /** The name under which receivers pin the key. The default is the key's did:key. */
@@ -21,9 +21,9 @@ type Claims = Omit<EnvelopeRequest, "profile" | "lifetimeSeconds"> & Record<"iss
 /** Signs with a key that this process holds, in either profile. */
 export function localIssuer({ key: given, caller, id }: LocalIssuerOptions): Issuer & { readonly id: string } {
   // This check comes first because the errors of JSON.parse and createPrivateKey quote their input.
-  const key = typeof given === "string" ? parseObject(given.trim()) : given;
+  const key = typeof given === "string" ? parseObject(given.trim()) : asObject(given);
   if ((key.crv !== "Ed25519" && key.crv !== "P-256") || !asText(key.d)) throw new TypeError("the key must be a private JWK on Ed25519 or P-256");
-  const secret = createPrivateKey({ key: key as JsonWebKey, format: "jwk" });
+  const secret = createPrivateKey({ key, format: "jwk" });
   const did = didKey(secret.export({ format: "jwk" }));
   const issuer = id ?? did;
   const kid = asText(key.kid) || (issuer === did ? did : "");
