@@ -10,7 +10,12 @@ import { didKey } from "../src/sender/did-key.ts";
 const jcs = (value: unknown) => canonicalize(value) ?? "";
 const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
 const seed = (name: string) => Buffer.from(sha256(`a2a envelope vectors: ${name}`), "hex");
-const publicJwk = (key: KeyObject) => createPublicKey(key).export({ format: "jwk" });
+
+/** The members' order is spelled out, because it gets signed and Node promises none. */
+function publicJwk(key: KeyObject) {
+  const { kty, crv, x, y } = createPublicKey(key).export({ format: "jwk" });
+  return kty === "EC" ? { kty, x, y, crv } : { crv, x, kty };
+}
 
 function ed25519(name: string): KeyObject {
   const pkcs8 = Buffer.concat([Buffer.from("302e020100300506032b657004220420", "hex"), seed(name)]);
