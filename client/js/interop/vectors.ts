@@ -1,6 +1,6 @@
 // Prints docs/spec/vectors/authorization-envelope.json. It shares no hashing or signing code with the
 // project's own signers, so that the vectors check those too.
-import { createECDH, createHash, createPrivateKey, createPublicKey, sign, type KeyObject } from "node:crypto";
+import { createECDH, createPrivateKey, createPublicKey, hash, sign, type KeyObject } from "node:crypto";
 
 import canonicalize from "canonicalize";
 import { CompactSign } from "jose";
@@ -8,7 +8,7 @@ import { CompactSign } from "jose";
 import { didKey } from "../src/sender/did-key.ts";
 
 const jcs = (value: unknown) => canonicalize(value) ?? "";
-const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
+const sha256 = (text: string) => hash("sha256", text);
 const seed = (name: string) => Buffer.from(sha256(`a2a envelope vectors: ${name}`), "hex");
 
 /** The members' order is spelled out, because it gets signed and Node promises none. */

@@ -2,7 +2,7 @@ import { isIPv4 } from "node:net";
 
 /** Parses a URL to which a credential will go, and refuses one that would send it in the clear. */
 export function credentialUrl(address: string): URL {
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const url = URL.parse(address);
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {
     throw new TypeError(`${JSON.stringify(address)} is not a URL like http://127.0.0.1:7420 or https://host.example`);
   }

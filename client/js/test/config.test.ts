@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { generateKeyPairSync } from "node:crypto";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempDisposableSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -9,13 +9,10 @@ import { configFromEnv, Ledger, localIssuer, remoteIssuer } from "../src/index.t
 import { listen } from "./listen.ts";
 
 test("a token file and an address list are read as people save them", async (t) => {
-  const dir = mkdtempSync(join(tmpdir(), "ledger-js-"));
-  t.after(() => {
-    rmSync(dir, { recursive: true });
-  });
-  writeFileSync(join(dir, "token"), "\uFEFFsecret\r\n\r\n");
+  using dir = mkdtempDisposableSync(join(tmpdir(), "ledger-js-"));
+  writeFileSync(join(dir.path, "token"), "\uFEFFsecret\r\n\r\n");
   const { url, seen } = await listen(t, (response) => response.end(`{"recipient": "r"}`));
-  await new Ledger(configFromEnv({ LEDGER_ADDR: ` ${url}/ ,`, LEDGER_TOKEN_FILE: join(dir, "token") })).policy("r");
+  await new Ledger(configFromEnv({ LEDGER_ADDR: ` ${url}/ ,`, LEDGER_TOKEN_FILE: join(dir.path, "token") })).policy("r");
   assert.deepEqual(
     seen.map(({ request }) => [request.url, request.headers.authorization]),
     [["/ledger.v1.LedgerService/GetPolicy", "Bearer secret"]],

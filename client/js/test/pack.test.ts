@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempDisposableSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { test } from "node:test";
@@ -15,11 +15,9 @@ const request: EnvelopeRequest = { profile: "jws", contextProtocol: "c", recipie
 console.log(await localIssuer({ key, caller: "me" }).issue(request));
 `;
 
-test("the tarball installs, compiles and runs in an empty project", (t) => {
-  const project = mkdtempSync(join(tmpdir(), "ledger-js-"));
-  t.after(() => {
-    rmSync(project, { recursive: true });
-  });
+test("the tarball installs, compiles and runs in an empty project", () => {
+  using dir = mkdtempDisposableSync(join(tmpdir(), "ledger-js-"));
+  const project = dir.path;
   const run = (cwd: string, command: string, ...args: string[]) => execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe" });
   run(".", "npm", "pack", "--pack-destination", project);
   const [tarball = ""] = readdirSync(project);

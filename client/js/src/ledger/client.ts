@@ -83,8 +83,7 @@ export class Ledger {
   }
 
   #write(method: string, request: object): Promise<JsonObject> {
-    const batcher = this.#batchers.get(method) ?? new Batcher(this.#router, method, this.#timeoutMs);
-    this.#batchers.set(method, batcher);
+    const batcher = this.#batchers.getOrInsertComputed(method, () => new Batcher(this.#router, method, this.#timeoutMs));
     return batcher.call(request);
   }
 

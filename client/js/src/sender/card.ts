@@ -73,7 +73,7 @@ function checkIssuer({ issuer, otherIssuers = [] }: Willingness, acquisition: un
 
 /** Only HTTP URLs have one: to URL, every did: and agent: name has the same origin, "null". */
 function origin(address: string): string | undefined {
-  return /^https?:\/\//i.test(address) && URL.canParse(address) ? new URL(address).origin : undefined;
+  return /^https?:\/\//i.test(address) ? URL.parse(address)?.origin : undefined;
 }
 
 function distrust(why: string): never {

@@ -44,7 +44,7 @@ export function localIssuer({ key: given, caller, id }: LocalIssuerOptions): Iss
     if (profile === "agent-guild" && issuer === did && key.crv === "Ed25519") return signGuild(claims, secret);
     throw new TypeError(`cannot sign for the profile ${JSON.stringify(profile)}: only for jws, or agent-guild as an Ed25519 did:key`);
   }
-  return { id: issuer, issue: (request) => Promise.resolve(request).then(issue) };
+  return { id: issuer, issue: (request) => Promise.try(issue, request) };
 }
 
 function hexOf(payloadDigest: string): string {
