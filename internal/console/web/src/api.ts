@@ -1,6 +1,6 @@
 // The only module that touches the network. Its paths are relative, so the token stays on this origin.
-import type { LineagePage, Provenance, RecordPage, Status } from "./messages";
-import { signOut, token } from "./session";
+import type { LineagePage, Provenance, RecordPage, Status } from "./messages.ts";
+import { signOut, token } from "./session.ts";
 
 interface Answers {
   "LedgerService/GetProvenance": Provenance;

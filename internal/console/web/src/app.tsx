@@ -1,12 +1,12 @@
 import "./app.css";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { ClusterPage } from "./cluster/page";
-import { LogPage } from "./log/page";
-import { href, parseRoute, subjectHref, type Route } from "./route";
-import { Search } from "./search";
-import { session, signOut, token } from "./session";
-import { SignIn } from "./signin";
-import { SubjectPage } from "./subject/page";
+import { ClusterPage } from "./cluster/page.tsx";
+import { LogPage } from "./log/page.tsx";
+import { href, parseRoute, subjectHref, type Route } from "./route.ts";
+import { Search } from "./search.tsx";
+import { session, signOut, token } from "./session.ts";
+import { SignIn } from "./signin.tsx";
+import { SubjectPage } from "./subject/page.tsx";
 
 /** Returns what read returns, and renders again whenever the target fires the event. */
 function useWatched<T>(target: EventTarget, event: string, read: () => T): T {

@@ -1,5 +1,5 @@
 // Numbers, times and names in words. Times are UTC, so that two auditors read the same thing.
-import type { Subject } from "./messages";
+import type { Subject } from "./messages.ts";
 
 const grouped = new Intl.NumberFormat("en");
 

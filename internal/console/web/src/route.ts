@@ -1,7 +1,7 @@
 // All that a page shows is named in the address's fragment, so any view can be shared. Links are
 // made from a Route, which has no place for a token.
-import type { Subject } from "./messages";
-import type { Moment } from "./moment";
+import type { Subject } from "./messages.ts";
+import type { Moment } from "./moment.ts";
 
 export const filterNames = ["kind", "recipient", "caller", "issuer", "label", "principal", "keyThumbprint"] as const;
 

@@ -1,6 +1,6 @@
 import { useRef, useState } from "preact/hooks";
-import { go } from "./route";
-import { useShortcut } from "./ui/shortcut";
+import { go } from "./route.ts";
+import { useShortcut } from "./ui/shortcut.ts";
 
 /** Opens a subject by its exact id. Nothing is trimmed, since an id may begin or end with a space. */
 export function Search() {

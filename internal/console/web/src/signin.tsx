@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
-import { call, messageOf } from "./api";
-import { refusal, signIn } from "./session";
-import { Heading } from "./ui/heading";
-import { Failure } from "./ui/notice";
+import { call, messageOf } from "./api.ts";
+import { refusal, signIn } from "./session.ts";
+import { Heading } from "./ui/heading.tsx";
+import { Failure } from "./ui/notice.tsx";
 
 /** Asks for a token, and keeps it only once the ledger has accepted it. */
 export function SignIn() {

@@ -1,4 +1,4 @@
-import type { Taint } from "./messages";
+import type { Taint } from "./messages.ts";
 
 export type Doubt = "unknown" | "incomplete" | "ambiguous";
 

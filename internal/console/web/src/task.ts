@@ -1,6 +1,6 @@
 // Work that a component starts, and that stops when the component moves on.
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "./api";
+import { messageOf } from "./api.ts";
 
 export interface Progress<T> {
   value?: T;

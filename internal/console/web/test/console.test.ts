@@ -3,9 +3,9 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { after, test, type TestContext } from "node:test";
 import type { BrowserContextOptions, Page } from "playwright-core";
-import type { RecordPage } from "../src/messages";
-import { launch, shows, visit } from "./browser";
-import { issuer, Ledger, program, recipient } from "./ledger";
+import type { RecordPage } from "../src/messages.ts";
+import { launch, shows, visit } from "./browser.ts";
+import { issuer, Ledger, program, recipient } from "./ledger.ts";
 
 const ledgerd = program("ledgerd");
 const ledger = await Ledger.start(ledgerd);

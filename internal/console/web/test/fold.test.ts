@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { fold, isFold, mostArrows, type Box } from "../src/lineage/fold";
-import { joinWalks, type Side, type Walk } from "../src/lineage/graph";
-import { boxSize, neighbour, place } from "../src/lineage/layout";
-import { groupStanding } from "../src/lineage/traits";
-import type { LineageEdge } from "../src/messages";
+import { fold, isFold, mostArrows, type Box } from "../src/lineage/fold.ts";
+import { joinWalks, type Side, type Walk } from "../src/lineage/graph.ts";
+import { boxSize, neighbour, place } from "../src/lineage/layout.ts";
+import { groupStanding } from "../src/lineage/traits.ts";
+import type { LineageEdge } from "../src/messages.ts";
 
 /** Returns a seeded source of whole numbers below a bound. */
 function random(seed: number): (below: number) => number {

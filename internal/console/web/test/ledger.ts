@@ -50,12 +50,15 @@ export interface Derivation {
 
 export class Ledger {
   private readonly keys = generateKeyPairSync("ed25519");
+  private readonly adminToken: string;
+  readonly url: string;
+  readonly stop: () => Promise<void>;
 
-  private constructor(
-    readonly url: string,
-    private readonly adminToken: string,
-    readonly stop: () => Promise<void>,
-  ) {}
+  private constructor(url: string, adminToken: string, stop: () => Promise<void>) {
+    this.url = url;
+    this.adminToken = adminToken;
+    this.stop = stop;
+  }
 
   static async start(ledgerd: string): Promise<Ledger> {
     const data = mkdtempSync(join(scratch, "data-"));

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { parseMoment } from "../src/moment";
+import { parseMoment } from "../src/moment.ts";
 
 test("positions and times are read as people type them", () => {
   for (const [typed, want] of Object.entries({

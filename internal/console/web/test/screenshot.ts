@@ -1,8 +1,8 @@
 // Takes docs/images/console.png from the link that "ledgerd demo" prints.
 import { spawn } from "node:child_process";
 import { join } from "node:path";
-import { launch } from "./browser";
-import { printed, program } from "./ledger";
+import { launch } from "./browser.ts";
+import { printed, program } from "./ledger.ts";
 
 const demo = spawn(program("ledgerd"), ["demo"], { stdio: ["pipe", "pipe", "inherit"] });
 const browser = await launch();

@@ -1,14 +1,14 @@
 import "./cluster.css";
-import { call } from "../api";
-import { count, gibibytes, offset, plural, utc } from "../format";
-import type { NodeStatus, ReceiverStatus, Status } from "../messages";
-import { href } from "../route";
-import { sleep, useTask, type Task } from "../task";
-import { Facts } from "../ui/facts";
-import { Heading } from "../ui/heading";
-import { Failure, Loading, Notice } from "../ui/notice";
-import { Table } from "../ui/table";
-import { Text } from "../ui/text";
+import { call } from "../api.ts";
+import { count, gibibytes, offset, plural, utc } from "../format.ts";
+import type { NodeStatus, ReceiverStatus, Status } from "../messages.ts";
+import { href } from "../route.ts";
+import { sleep, useTask, type Task } from "../task.ts";
+import { Facts } from "../ui/facts.tsx";
+import { Heading } from "../ui/heading.tsx";
+import { Failure, Loading, Notice } from "../ui/notice.tsx";
+import { Table } from "../ui/table.tsx";
+import { Text } from "../ui/text.tsx";
 
 const pollMs = 2000;
 

@@ -1,6 +1,6 @@
 // Reduces a graph of any size to a picture that can be read, and laid out at once. Each subject is
 // either drawn or inside exactly one fold, and each fold says what it hides.
-import { unite, type Graph, type Side, type Vertex } from "./graph";
+import { unite, type Graph, type Side, type Vertex } from "./graph.ts";
 
 /** A side with no more subjects than this is drawn whole. */
 const wholeSide = 24;

@@ -1,5 +1,5 @@
 // A subject's sources and impact, joined into one graph.
-import type { LineageEdge, LineageNode, Subject } from "../messages";
+import type { LineageEdge, LineageNode, Subject } from "../messages.ts";
 
 export type Side = "sources" | "impact";
 

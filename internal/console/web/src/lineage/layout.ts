@@ -1,6 +1,6 @@
 // Gives a picture coordinates, with sources above and impact below.
 import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Point } from "@dagrejs/dagre";
-import type { Arrow, Box, Picture } from "./fold";
+import type { Arrow, Box, Picture } from "./fold.ts";
 
 /** Sizes in CSS pixels. A mark is one line of an arrow's caption. */
 export const boxSize = { width: 256, height: 58 };

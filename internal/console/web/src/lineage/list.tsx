@@ -1,13 +1,13 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { count, plural } from "../format";
-import type { Moment } from "../moment";
-import { Loss, TaintChips } from "../ui/chips";
-import { Paged } from "../ui/paged";
-import { Table } from "../ui/table";
-import { SubjectLink } from "../ui/text";
-import type { Fold } from "./fold";
-import type { Vertex } from "./graph";
-import { tally, traits, type Trait } from "./traits";
+import { count, plural } from "../format.ts";
+import type { Moment } from "../moment.ts";
+import { Loss, TaintChips } from "../ui/chips.tsx";
+import { Paged } from "../ui/paged.tsx";
+import { Table } from "../ui/table.tsx";
+import { SubjectLink } from "../ui/text.tsx";
+import type { Fold } from "./fold.ts";
+import type { Vertex } from "./graph.ts";
+import { tally, traits, type Trait } from "./traits.ts";
 
 interface Props {
   vertices: Vertex[];

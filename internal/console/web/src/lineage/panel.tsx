@@ -1,11 +1,11 @@
 import "./lineage.css";
 import { useMemo } from "preact/hooks";
-import { count, plural } from "../format";
-import type { Moment } from "../moment";
-import { Notice } from "../ui/notice";
-import { Drawing } from "./drawing";
-import { fold, type Fold } from "./fold";
-import type { Graph } from "./graph";
+import { count, plural } from "../format.ts";
+import type { Moment } from "../moment.ts";
+import { Notice } from "../ui/notice.tsx";
+import { Drawing } from "./drawing.tsx";
+import { fold, type Fold } from "./fold.ts";
+import type { Graph } from "./graph.ts";
 
 interface Props {
   graph: Graph;

@@ -1,5 +1,5 @@
-import { standing } from "../standing";
-import type { Vertex } from "./graph";
+import { standing } from "../standing.ts";
+import type { Vertex } from "./graph.ts";
 
 /** What an auditor looks for in a lineage. Folds count by these, and the list filters by them. */
 export const traits = {

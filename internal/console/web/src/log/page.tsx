@@ -1,15 +1,15 @@
 import "./log.css";
 import type { TargetedEvent } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { recordKinds } from "../messages";
-import { momentText, type Moment } from "../moment";
-import { filterNames, go, href, type Filters } from "../route";
-import { useTask } from "../task";
-import { Heading } from "../ui/heading";
-import { fieldText, MomentField, typedMoment } from "../ui/momentfield";
-import { Failure, Loading } from "../ui/notice";
-import { Records } from "./records";
-import { tailTask, type Tail } from "./tail";
+import { recordKinds } from "../messages.ts";
+import { momentText, type Moment } from "../moment.ts";
+import { filterNames, go, href, type Filters } from "../route.ts";
+import { useTask } from "../task.ts";
+import { Heading } from "../ui/heading.tsx";
+import { fieldText, MomentField, typedMoment } from "../ui/momentfield.tsx";
+import { Failure, Loading } from "../ui/notice.tsx";
+import { Records } from "./records.tsx";
+import { tailTask, type Tail } from "./tail.ts";
 
 interface Props {
   filters: Filters;

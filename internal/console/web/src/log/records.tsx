@@ -1,12 +1,12 @@
 import { useState } from "preact/hooks";
-import { plural, utc } from "../format";
-import type { LogRecord } from "../messages";
-import type { Moment } from "../moment";
-import { subjectHref } from "../route";
-import { Labels, Loss } from "../ui/chips";
-import { Facts } from "../ui/facts";
-import { Table } from "../ui/table";
-import { SubjectLink, Text } from "../ui/text";
+import { plural, utc } from "../format.ts";
+import type { LogRecord } from "../messages.ts";
+import type { Moment } from "../moment.ts";
+import { subjectHref } from "../route.ts";
+import { Labels, Loss } from "../ui/chips.tsx";
+import { Facts } from "../ui/facts.tsx";
+import { Table } from "../ui/table.tsx";
+import { SubjectLink, Text } from "../ui/text.tsx";
 
 const columns = ["Position", "Time", "Kind", "Subject", "What happened", "Declared labels"];
 const parentsInSummary = 2;

@@ -1,9 +1,9 @@
 // The newest records that match, from an API that reads only forwards.
-import { call, logSize } from "../api";
-import type { LogRecord } from "../messages";
-import { momentText, type Moment } from "../moment";
-import type { Filters } from "../route";
-import { sleep, type Task } from "../task";
+import { call, logSize } from "../api.ts";
+import type { LogRecord } from "../messages.ts";
+import { momentText, type Moment } from "../moment.ts";
+import type { Filters } from "../route.ts";
+import { sleep, type Task } from "../task.ts";
 
 export interface Tail {
   /** Newest first, with no match missing between them. */

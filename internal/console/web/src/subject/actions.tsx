@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
-import { call, messageOf } from "../api";
-import { idOf } from "../format";
-import type { Subject } from "../messages";
-import { Text } from "../ui/text";
+import { call, messageOf } from "../api.ts";
+import { idOf } from "../format.ts";
+import type { Subject } from "../messages.ts";
+import { Text } from "../ui/text.tsx";
 
 async function downloadBundle(subject: Subject): Promise<string> {
   const { bundle } = await call("LedgerService/GetBundle", { subject });

@@ -1,9 +1,9 @@
 import type { TargetedEvent } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Subject } from "../messages";
-import { momentText, type Moment } from "../moment";
-import { go, subjectHref } from "../route";
-import { MomentField, typedMoment } from "../ui/momentfield";
+import type { Subject } from "../messages.ts";
+import { momentText, type Moment } from "../moment.ts";
+import { go, subjectHref } from "../route.ts";
+import { MomentField, typedMoment } from "../ui/momentfield.tsx";
 
 interface Props {
   subject: Subject;

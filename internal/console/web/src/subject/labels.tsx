@@ -1,8 +1,8 @@
-import type { Provenance } from "../messages";
-import type { Moment } from "../moment";
-import { Labels, TaintChips } from "../ui/chips";
-import { Paged } from "../ui/paged";
-import { SubjectLink, Text } from "../ui/text";
+import type { Provenance } from "../messages.ts";
+import type { Moment } from "../moment.ts";
+import { Labels, TaintChips } from "../ui/chips.tsx";
+import { Paged } from "../ui/paged.tsx";
+import { SubjectLink, Text } from "../ui/text.tsx";
 
 /** A subject's effective labels, and the hops that failed to pass one on. */
 export function LabelsCard({ provenance, asOf }: { provenance: Provenance; asOf: Moment }) {

@@ -1,9 +1,9 @@
 // Reads all that a subject's page shows, from one prefix of the log.
-import { call } from "../api";
-import { joinWalks, type Graph, type Side, type Walk } from "../lineage/graph";
-import type { Provenance, Subject } from "../messages";
-import type { Moment } from "../moment";
-import type { Task } from "../task";
+import { call } from "../api.ts";
+import { joinWalks, type Graph, type Side, type Walk } from "../lineage/graph.ts";
+import type { Provenance, Subject } from "../messages.ts";
+import type { Moment } from "../moment.ts";
+import type { Task } from "../task.ts";
 
 /** The pages of each answer that are read before the user must ask for more. */
 export const firstPages = 5;

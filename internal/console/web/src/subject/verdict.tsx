@@ -1,8 +1,8 @@
 import { useMemo } from "preact/hooks";
-import { count, plural, utc } from "../format";
-import type { LogRecord, Provenance } from "../messages";
-import { Facts } from "../ui/facts";
-import { Paged } from "../ui/paged";
+import { count, plural, utc } from "../format.ts";
+import type { LogRecord, Provenance } from "../messages.ts";
+import { Facts } from "../ui/facts.tsx";
+import { Paged } from "../ui/paged.tsx";
 
 function envelopeFacts(record: LogRecord): [string, string][] {
   return [

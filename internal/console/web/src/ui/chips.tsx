@@ -1,6 +1,6 @@
-import type { Taint } from "../messages";
-import { doubts, standing } from "../standing";
-import { spelledOut, Text } from "./text";
+import type { Taint } from "../messages.ts";
+import { doubts, standing } from "../standing.ts";
+import { spelledOut, Text } from "./text.tsx";
 
 /** Labels have a shape and typeface of their own, so one named "no labels" cannot pass for our words. */
 export function Labels({ labels, most = Infinity }: { labels: string[]; most?: number }) {

@@ -1,4 +1,4 @@
-import { Text } from "./text";
+import { Text } from "./text.tsx";
 
 /** A list of names and values. Empty values are left out. */
 export function Facts({ facts }: { facts: [name: string, value: string][] }) {

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { spelledOut } from "./text";
+import { spelledOut } from "./text.tsx";
 
 /** A page's heading. It names the tab and takes the focus, as if a new page had loaded. */
 export function Heading({ title, children }: { title: string; children?: ComponentChildren }) {

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { momentHint, momentText, parseMoment, type Moment } from "../moment";
+import { momentHint, momentText, parseMoment, type Moment } from "../moment.ts";
 
 /** A form's field named "moment". The form cannot be sent while parseMoment refuses the text. */
 export function MomentField({ moment }: { moment: Moment }) {

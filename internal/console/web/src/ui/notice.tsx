@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { Text } from "./text";
+import { Text } from "./text.tsx";
 
 export function Notice({ tone, children }: { tone: "bad" | "doubt" | "note"; children: ComponentChildren }) {
   return (

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { count } from "../format";
+import { count } from "../format.ts";
 
 interface Props<T> {
   items: T[];

@@ -1,9 +1,9 @@
 // Text that someone else chose. Characters that hide, or that reorder their neighbours, are spelt
 // out, so that they cannot make one id pass for another.
-import { idOf, kindOf } from "../format";
-import type { Subject } from "../messages";
-import type { Moment } from "../moment";
-import { subjectHref } from "../route";
+import { idOf, kindOf } from "../format.ts";
+import type { Subject } from "../messages.ts";
+import type { Moment } from "../moment.ts";
+import { subjectHref } from "../route.ts";
 
 const unseen = /([\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}\u2800]|[^\P{Z} ]|^ | $|(?<= ) )/gu;
 
