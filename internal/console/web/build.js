@@ -15,7 +15,7 @@ const { outputFiles } = await build({
   bundle: true,
   minify: true,
   format: "esm",
-  target: "es2023",
+  target: "es2025",
   legalComments: "none",
   banner: { js: "/* Built from internal/console/web. Bundled libraries: see licenses.txt. */" },
   write: false,

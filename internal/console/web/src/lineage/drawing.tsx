@@ -1,15 +1,15 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { count, idOf } from "../format";
-import type { Moment } from "../moment";
-import { subjectHref } from "../route";
-import { standing } from "../standing";
-import { Loss, TaintChips } from "../ui/chips";
-import { useShortcut } from "../ui/shortcut";
-import { spelledOut, SubjectKind, Text } from "../ui/text";
-import { isFold, type Arrow, type Fold, type Picture } from "./fold";
-import type { Vertex } from "./graph";
-import { boxSize, markSize, neighbour, place, type Layout, type PlacedBox } from "./layout";
-import { groupStanding, tally } from "./traits";
+import { count, idOf } from "../format.ts";
+import type { Moment } from "../moment.ts";
+import { subjectHref } from "../route.ts";
+import { standing } from "../standing.ts";
+import { Loss, TaintChips } from "../ui/chips.tsx";
+import { useShortcut } from "../ui/shortcut.ts";
+import { spelledOut, SubjectKind, Text } from "../ui/text.tsx";
+import { isFold, type Arrow, type Fold, type Picture } from "./fold.ts";
+import type { Vertex } from "./graph.ts";
+import { boxSize, markSize, neighbour, place, type Layout, type PlacedBox } from "./layout.ts";
+import { groupStanding, tally } from "./traits.ts";
 
 /** A picture shrinks to fit its frame, but not past where its text can be read. Then it scrolls. */
 const smallestScale = 0.75;
@@ -42,7 +42,7 @@ export function Drawing({ picture, asOf, openFold }: Props) {
   useShortcut("g", () => root()?.focus());
 
   const attributes = (placed: PlacedBox) => ({
-    style: { left: placed.x - boxSize.width / 2, top: placed.y - boxSize.height / 2, ...boxSize },
+    style: pixels({ left: placed.x - boxSize.width / 2, top: placed.y - boxSize.height / 2, ...boxSize }),
     tabIndex: placed.box === picture.root ? 0 : -1,
     onKeyDown: (event: KeyboardEvent) => {
       const next = event.altKey || event.metaKey ? undefined : neighbour(layout.boxes, placed, event.key);
@@ -53,7 +53,7 @@ export function Drawing({ picture, asOf, openFold }: Props) {
   });
   return (
     <div class="frame" ref={frame} role="group" aria-label="Lineage graph" aria-keyshortcuts="g">
-      <div class="canvas" style={{ width: layout.width, height: layout.height, zoom: String(scale) }}>
+      <div class="canvas" style={{ ...pixels({ width: layout.width, height: layout.height }), zoom: scale }}>
         <Arrows layout={layout} />
         {layout.boxes.map((placed) => {
           const { box } = placed;
@@ -79,6 +79,11 @@ export function Drawing({ picture, asOf, openFold }: Props) {
       </div>
     </div>
   );
+}
+
+/** Gives a style's lengths their unit, without which the browser ignores them. */
+function pixels(lengths: Record<string, number>): Record<string, string> {
+  return Object.fromEntries(Object.entries(lengths).map(([name, length]) => [name, `${length}px`]));
 }
 
 function SubjectFace({ vertex }: { vertex: Vertex }) {
@@ -140,7 +145,7 @@ function Arrows({ layout }: { layout: Layout }) {
       {layout.arrows
         .filter(({ arrow }) => toneOf(arrow) !== "plain")
         .map(({ arrow, x, y }) => (
-          <div class="caption" style={{ left: x, top: y, width: markSize.width }}>
+          <div class="caption" style={pixels({ left: x, top: y, width: markSize.width })}>
             <Loss verb="dropped" labels={arrow.dropped} most={1} />
             <Loss verb="declassified" labels={arrow.declassified} most={1} />
           </div>
