@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -56,6 +57,8 @@ type call[Req, Resp any] struct {
 	queued time.Time
 
 	done chan struct{}
+	// left is done once the caller has its answer, or has given up.
+	left sync.WaitGroup
 	resp *Resp
 	err  error
 }
@@ -73,6 +76,8 @@ func (b *batcher[Req, Resp]) do(ctx context.Context, req *Req, sizeBytes int) (*
 		return nil, rpc.Error(connect.CodeResourceExhausted, &limit.Error{What: "the call", Max: limit.BatchBytes, Unit: "bytes"})
 	}
 	c := &call[Req, Resp]{ctx: ctx, req: req, queued: time.Now(), done: make(chan struct{})}
+	c.left.Add(1)
+	defer c.left.Done()
 	if err := b.queue.Add(c, sizeBytes); err != nil {
 		return nil, rpc.Error(connect.CodeUnavailable, err)
 	}
@@ -127,6 +132,11 @@ func (b *batcher[Req, Resp]) run(group []*call[Req, Resp]) {
 		} else {
 			c.finish(unwrap(results[i]))
 		}
+	}
+	// Callers that call again at once should make the next batch. Yielding is not enough for that: an idle
+	// processor would resume this goroutine before it took any of theirs. They wake mostly in order.
+	for _, c := range slices.Backward(live) {
+		c.left.Wait()
 	}
 }
 
