@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -60,10 +61,16 @@ func (c *logCommand) Run(ctx context.Context, ledger *client.Client, out *output
 		ctx, stop = interruptible(ctx)
 		defer stop()
 	}
+	// Only two pages are ever live, so by default the collector would run several times for each.
+	debug.SetGCPercent(400)
+	coming := fetchPage(ctx, ledger, req)
 	for found := 0; ; {
-		page, err := nextPage(ctx, ledger, req)
+		page, err := coming()
 		if page == nil {
 			return err
+		}
+		if req.PageToken = page.NextPageToken; req.PageToken != "" {
+			coming = fetchPage(ctx, ledger, req)
 		}
 		for _, r := range page.Records {
 			if err := out.answer(r, func() { fmt.Fprintln(out, render.Record(r)) }); err != nil {
@@ -74,12 +81,27 @@ func (c *logCommand) Run(ctx context.Context, ledger *client.Client, out *output
 			return err
 		}
 		found += len(page.Records)
-		if req.PageToken = page.NextPageToken; req.PageToken == "" {
+		if req.PageToken == "" {
 			if found == 0 && !out.JSON {
 				note("None of the log's %s matches.", render.Count(page.LogSize, "record"))
 			}
 			return nil
 		}
+	}
+}
+
+// fetchPage starts nextPage, so that the node reads one page while another is being printed.
+func fetchPage(ctx context.Context, ledger *client.Client, req *ledgerv1.ListRecordsRequest) (wait func() (*ledgerv1.ListRecordsResponse, error)) {
+	var page *ledgerv1.ListRecordsResponse
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		page, err = nextPage(ctx, ledger, req)
+		done <- err
+	}()
+	return func() (*ledgerv1.ListRecordsResponse, error) {
+		err := <-done
+		return page, err
 	}
 }
 
