@@ -6,6 +6,8 @@ import type { Router } from "./router.ts";
 
 const maxInFlight = 2;
 const batchCalls = 1024;
+/** A batch of up to this many calls is not worth splitting. */
+const wholeCalls = 256;
 const listItems = 1024;
 const batchChars = 1 << 20;
 const waitingChars = 256 << 20;
@@ -26,6 +28,7 @@ export class Batcher {
   #waiting: Call[] = [];
   #waitingChars = 0;
   #inFlight = 0;
+  #callsInFlight = 0;
 
   constructor(router: Router, method: string, timeoutMs: number) {
     this.#router = router;
@@ -55,7 +58,10 @@ export class Batcher {
     this.#inFlight++;
     // The calls of this turn of the event loop join in.
     setImmediate(() => {
-      void this.#send(this.#take()).finally(() => {
+      const calls = this.#take();
+      this.#callsInFlight += calls.length;
+      void this.#send(calls).finally(() => {
+        this.#callsInFlight -= calls.length;
         this.#inFlight--;
         this.#schedule();
       });
@@ -63,10 +69,13 @@ export class Batcher {
   }
 
   #take(): Call[] {
+    // With the calls shared evenly, the ledger works on one batch while this thread handles the other.
+    const share = Math.ceil((this.#waiting.length + this.#callsInFlight) / maxInFlight);
+    const most = Math.min(Math.max(share, wholeCalls), batchCalls);
     let count = 0;
     let chars = 0;
     for (const { json } of this.#waiting) {
-      if (count === batchCalls || (count > 0 && chars + json.length > batchChars)) break;
+      if (count === most || (count > 0 && chars + json.length > batchChars)) break;
       count++;
       chars += json.length;
     }
