@@ -68,8 +68,11 @@ func checkState(o Options, dir string, deep bool) (applied uint64, err error) {
 		}
 	}()
 	st := &state{db: db}
-	if err := st.load(); err != nil || !deep {
-		return st.progress.Applied, err
+	if err := st.load(); err != nil {
+		return 0, err
+	}
+	if !deep {
+		return st.progress.Applied, provenance.CheckVersion(db)
 	}
 	if err := store.Scan(db, nil, nil, func(_, _ []byte) (bool, error) { return true, nil }); err != nil {
 		return 0, err

@@ -2,11 +2,12 @@ package fsm
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/replay-ledger/ledgerd/fsm/internal/store"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -83,7 +84,7 @@ func (p *entryParser) parse(entry []byte) (stamp Stamp, commands []byte, err err
 }
 
 // ErrNewer marks data that a later release wrote.
-var ErrNewer = errors.New("run a newer ledgerd")
+var ErrNewer = store.ErrNewer
 
 func newerError(what string, version uint32) error {
 	return fmt.Errorf("%s has version %d and this build reads up to %d: %w", what, version, Version, ErrNewer)

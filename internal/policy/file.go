@@ -3,7 +3,6 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -78,13 +77,11 @@ func (d *Duration) UnmarshalText(text []byte) error {
 
 // YAML returns the file in the form that Parse takes.
 func (f *File) YAML() []byte {
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := cmp.Or(encoder.Encode(f.sorted()), encoder.Close()); err != nil {
-		panic(err) // a File is only strings, numbers and lists, and a Buffer takes any write
+	text, err := yaml.Dump(f.sorted(), yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(-1))
+	if err != nil {
+		panic(err) // a File is only strings, numbers and lists
 	}
-	return text.Bytes()
+	return text
 }
 
 // sorted returns a deep copy in the one order. A nil File counts as empty. Entries that share a

@@ -87,6 +87,14 @@ func TestEveryWayOfSavingAFileMeansTheSame(t *testing.T) {
 	}
 }
 
+func TestALongValueIsPrintedOnOneLine(t *testing.T) {
+	long := strings.Repeat("word ", 40) + "end"
+	want := "receivers:\n  - recipient: " + long + "\n    profile: external\n"
+	if got := string(parse(t, want).YAML()); !strings.Contains(got, want) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestValuesStayAsTyped(t *testing.T) {
 	f := parse(t, "receivers: [{recipient: 007, profile: external, purposes: [no, 1.10, 2027-01-15, '~'], maxLifetime: null}]")
 	if r := parse(t, string(f.YAML())).Receivers[0]; r.Recipient != "007" || fmt.Sprint(r.Purposes) != "[1.10 2027-01-15 no ~]" {

@@ -14,7 +14,7 @@ import (
 // database may be read-only.
 func Check(db *pebble.DB) error {
 	lines, hashes := newCursor(db), newCursor(db)
-	size := lines.head(new(stamps))
+	_, size := lines.head(new(stamps))
 	if _, _, ok := lines.first(lineBlocks, size, never); ok {
 		lines.fail(fmt.Errorf("%w: it has lines past its size, %d", errDamaged, size))
 	}

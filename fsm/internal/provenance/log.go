@@ -10,7 +10,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -20,9 +19,6 @@ import (
 	ledgerv1 "github.com/replay-ledger/ledgerd/api/ledger/v1"
 	"github.com/replay-ledger/ledgerd/audit"
 )
-
-// storeVersion covers every key and value of this package. Version 1 left no subject unfiled.
-const storeVersion = 2
 
 const saltBytes = 16
 
@@ -71,9 +67,13 @@ type head struct {
 // Open opens the log in db, and starts to spread the changes that are queued. An empty database is
 // an empty log. Errors in the background go to fail.
 func Open(db *pebble.DB, fail func(error)) (*Log, error) {
+	if err := migrate(db); err != nil {
+		return nil, err
+	}
 	l := &Log{db: db, turn: make(chan struct{}, 1)}
 	c := newCursor(db)
-	tree, err := audit.LoadTree(c.head(&l.stamps), c)
+	_, size := c.head(&l.stamps)
+	tree, err := audit.LoadTree(size, c)
 	c.fail(err)
 	l.tail.tree, l.index = tree, openIndex(db, c, tree.Size())
 	unspread := l.index.unspread()
@@ -85,21 +85,6 @@ func Open(db *pebble.DB, fail func(error)) (*Log, error) {
 	l.index.filter = newFilter(db, tree.Size())
 	l.startWorker(fail)
 	return l, nil
-}
-
-// head returns the stored size, and loads the stamps that are stored with it.
-func (c *cursor) head(s *stamps) (size uint64) {
-	d := decoder{data: c.get([]byte{prefixHead})}
-	if !d.more() {
-		return 0
-	}
-	if version := d.number(); version > storeVersion {
-		c.fail(fmt.Errorf("the record log has version %d, and this program reads up to %d: run a newer ledgerd", version, storeVersion))
-		return 0
-	}
-	d.numbers(&size, &s.latest, &s.highest)
-	c.fail(d.err("the head"))
-	return size
 }
 
 func (l *Log) tailHead() head {

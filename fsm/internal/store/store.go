@@ -44,6 +44,9 @@ const (
 	tableBytes    = 32 << 20
 )
 
+// ErrNewer marks data that a later release wrote.
+var ErrNewer = errors.New("run a newer ledgerd")
+
 // Options says how to open a database.
 type Options = pebbledb.Options
 
