@@ -51,6 +51,9 @@ func crashPoints(mem *vfs.MemFS, work func(vfs.FS)) (disks []*vfs.MemFS) {
 }
 
 func TestACrashAtAnyStepOfApplyOrInstallRecoversTheSameState(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it opens the state once for each file operation")
+	}
 	leader := busyRig(t)
 	archive := leader.export()
 	mem, follower := emptyMachine()

@@ -53,7 +53,7 @@ func Entry(version uint32, stamp Stamp, batches ...Batch) []byte {
 	if len(commands) >= compressFromBytes {
 		buffer := compressionBuffers.Get().(*[]byte)
 		defer compressionBuffers.Put(buffer)
-		*buffer = s2.Encode(*buffer, commands)
+		*buffer = s2.Encode(*buffer, commands) //nolint:staticcheck // S2 is part of the entry's format
 		commands, flags = *buffer, flags|flagCompressed
 	}
 	header := append(make([]byte, 0, entryHeaderBytes), byte(version), flags)

@@ -128,6 +128,9 @@ type trial struct {
 }
 
 func TestTheReplaySetMatchesANaiveModel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes 16,000 steps")
+	}
 	seen := map[string]int{}
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

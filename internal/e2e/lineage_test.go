@@ -41,7 +41,11 @@ func TestEveryNodeAnswersAsTheNaiveEvaluatorDoesAcrossRestarts(t *testing.T) {
 	c := startCluster(t, 3)
 	nodes := []*client.Client{c.through(c.Nodes[0]), c.through(c.Nodes[1]), c.through(c.Nodes[2])}
 	var graphs []lineagetest.Graph
-	for seed := range uint64(12) {
+	count := uint64(12)
+	if testing.Short() {
+		count = 2
+	}
+	for seed := range count {
 		graphs = append(graphs, lineagetest.Generate(seed, 10, 40))
 	}
 	for half := range 2 {

@@ -50,6 +50,9 @@ func ok(t *testing.T, err error) {
 // needNode ends the test unless the scripts of client/js can run.
 func needNode(t *testing.T) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts Node")
+	}
 	_, noNode := exec.LookPath("node")
 	_, noModules := os.Stat(filepath.Join(jsDir, "node_modules"))
 	if err := errors.Join(noNode, noModules); err != nil {

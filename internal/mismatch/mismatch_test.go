@@ -36,6 +36,9 @@ func TestACauseIsNamedOnlyIfUndoingItGivesTheDigest(t *testing.T) {
 }
 
 func TestTheSearchOfAWideMessageIsBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it searches up to the bound")
+	}
 	wide := `{"messageId":"m","parts":[` + strings.Repeat("1,", 200_000) + `1]}`
 	if got := mismatch.Cause([]byte(wide), "k", [32]byte{}); got != "" {
 		t.Errorf("the cause is %q", got)

@@ -91,7 +91,7 @@ func (t *tail) pack(lines []byte) []byte {
 		return lines
 	}
 	t.scratch = slices.Grow(append(t.scratch[:0], compressedMark), s2.MaxEncodedLen(len(lines)))
-	return t.scratch[:1+len(s2.Encode(t.scratch[1:cap(t.scratch)], lines))]
+	return t.scratch[:1+len(s2.Encode(t.scratch[1:cap(t.scratch)], lines))] //nolint:staticcheck // S2 is part of the stored format
 }
 
 // blockAt returns the block of lines that holds a position, and the position at which it starts.

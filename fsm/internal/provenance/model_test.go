@@ -15,7 +15,11 @@ import (
 var seeds = flag.Uint64("seeds", 24, "how many random graphs to check against the model")
 
 func TestAnswersMatchTheNaiveModel(t *testing.T) {
-	for seed := range *seeds {
+	count := *seeds
+	if testing.Short() {
+		count = 4
+	}
+	for seed := range count {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 1))
 			g := lineagetest.Generate(seed, 4+rng.IntN(24), 70)
