@@ -64,6 +64,19 @@ func reasonOf(err error) envelope.Reason {
 	return envelope.Reason(fmt.Sprint("not a refusal: ", err))
 }
 
+func TestProvenanceThatIsSlowOnEveryNodeIsStillRead(t *testing.T) {
+	ledger := ledgertest.New(t)
+	must(ledger.Client.Authorize(t.Context(), ledger.Sign(message, envelope.Claims{})))
+	c := connectTo(t, ledger, proxy(t, ledger, func(w http.ResponseWriter, r *http.Request, through http.Handler) {
+		time.Sleep(4500 * time.Millisecond)
+		through.ServeHTTP(w, r)
+	}))
+	answer, err := c.Provenance(t.Context(), &ledgerv1.GetProvenanceRequest{Subject: &ledgerv1.Subject{MessageId: "m-1"}})
+	if len(answer.GetRecords()) != 1 {
+		t.Errorf("got %v, %v", answer, err)
+	}
+}
+
 func TestALostReplyIsNotTakenForAReplay(t *testing.T) {
 	ledger := ledgertest.New(t)
 	var requests atomic.Int32

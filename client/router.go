@@ -90,7 +90,7 @@ func (r *router) Do(req *http.Request) (*http.Response, error) {
 	pause := firstPause
 	for tries := 1; ; tries++ {
 		index := r.current.Load()
-		resp, err := r.try(req, r.nodes[index], timeoutFor(method, req.ContentLength))
+		resp, err := r.try(req, r.nodes[index], timeoutFor(method, req.ContentLength, tries))
 		if err == nil && !isOutage(resp.StatusCode) {
 			if resp.Header.Get("Ledger-Leader") == "" {
 				r.seekLeader()
@@ -214,12 +214,17 @@ func isRead(method string) bool {
 	return strings.HasPrefix(method, "Get") || strings.HasPrefix(method, "List") || method == "Export" || method == "Backup"
 }
 
-func timeoutFor(method string, bodyBytes int64) time.Duration {
+func timeoutFor(method string, bodyBytes int64, try int) time.Duration {
 	switch method {
 	case "Backup":
 		return time.Hour // the node reads its whole state first
 	case "Export", "ListRecords", "GetLineage", "GetBundle":
 		return scanTimeout
+	case "GetProvenance":
+		// It is quick unless the subject has a great many ancestors, so first suspect the node.
+		if try > 1 {
+			return scanTimeout
+		}
 	case "ApplyPolicy", "Resume", "Fence", "RemoveNode", "CreateToken", "RevokeToken", "CreateInvite":
 		return 4 * tryTimeout // several commits in a row
 	}

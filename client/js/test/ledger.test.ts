@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { createHash, generateKeyPairSync, randomUUID } from "node:crypto";
 import { after, before, test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import canonicalize from "canonicalize";
 import { CompactSign } from "jose";
@@ -49,11 +50,12 @@ async function signed(issuer: Issuer, recipient: string, messageId = randomUUID(
 }
 
 /** Stands before the first node, and loses the replies to its first requests. */
-function proxy(t: TestContext, lose: number) {
+function proxy(t: TestContext, lose: number, delayMs = 0) {
   return listen(t, async (response, { request, body }) => {
     const headers = { authorization: request.headers.authorization ?? "", "content-type": "application/json" };
     const answer = await fetch(`${cluster.addresses[0] ?? ""}${request.url ?? ""}`, { method: "POST", headers, body });
     const text = await answer.text();
+    await sleep(delayMs);
     if (lose-- > 0) response.destroy();
     else response.writeHead(answer.status).end(text);
   });
@@ -106,6 +108,14 @@ test("a message is never mended, and a refusal spends nothing", async () => {
   await assert.rejects(ledger.authorize({ ...request, message: " ".repeat((8 << 20) + 1) }), { code: "resource_exhausted" });
   await assert.rejects(ledger.authorize({ ...request, extensions: [] }), { outcome: "extension_required" });
   assert.equal((await ledger.authorize({ ...request, message: bytes })).outcome, "authorized");
+});
+
+test("provenance that is slow on every node is still read", async (t) => {
+  const messageId = randomUUID();
+  await ledger.authorize(await signed(ed25519, orders, messageId));
+  const { url } = await proxy(t, 0, 4500);
+  const { records } = await connect([url], 10_000).provenance({ subject: { messageId } });
+  assert.equal(records.length, 1);
 });
 
 test("concurrent calls travel together, and each key has one winner", async (t) => {

@@ -12,6 +12,7 @@ const defaultAddress = "http://127.0.0.1:7420";
 // A node that is up answers within three seconds, if only to say that it has no leader.
 const tryMs = 4000;
 const tryMsPerMiB = 1000;
+const searchMs = 120_000;
 const firstPauseMs = 10;
 const longPauseMs = 250;
 const seekEveryMs = 1000;
@@ -20,6 +21,12 @@ interface Answer {
   status: number;
   leader: boolean;
   body: JsonObject;
+}
+
+function timeoutFor(method: string, body: string, tries: number): number {
+  // GetProvenance is quick unless the subject has a great many ancestors, so first suspect the node.
+  if (method === "GetProvenance" && tries > 1) return searchMs;
+  return tryMs + (body.length >> 20) * tryMsPerMiB;
 }
 
 /** Sends each request to a live node, and to the leader once that is found. */
@@ -47,7 +54,7 @@ export class Router {
     for (let tries = 1; ; tries++) {
       const index = this.#current;
       try {
-        return await this.#ask(index, method, body);
+        return await this.#ask(index, method, body, timeoutFor(method, body, tries));
       } catch (error) {
         if (!(error instanceof LedgerError && error.unavailable)) throw error;
         if (this.#current === index) this.#current = (index + 1) % this.#nodes.length;
@@ -65,8 +72,7 @@ export class Router {
     this.#https.destroy();
   }
 
-  async #ask(index: number, method: string, body: string): Promise<JsonObject> {
-    const timeoutMs = tryMs + (body.length >> 20) * tryMsPerMiB;
+  async #ask(index: number, method: string, body: string, timeoutMs: number): Promise<JsonObject> {
     const answer = await this.#exchange(index, `/ledger.v1.LedgerService/${method}`, timeoutMs, body);
     if (answer.status !== 200) {
       // An answer with no code is from a proxy in front of the node.
