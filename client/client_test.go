@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -75,6 +76,39 @@ func TestProvenanceThatIsSlowOnEveryNodeIsStillRead(t *testing.T) {
 	if len(answer.GetRecords()) != 1 {
 		t.Errorf("got %v, %v", answer, err)
 	}
+}
+
+func TestARequestThatANodeOnlyBeganToReadGoesToAnother(t *testing.T) {
+	waking := httptest.NewUnstartedServer(nil)
+	waking.Listener = cutListener{waking.Listener}
+	waking.Start()
+	defer waking.Close()
+	ledger := ledgertest.New(t)
+	if _, err := connectTo(t, ledger, waking.URL, ledger.URL).Authorize(t.Context(), ledger.Sign(message, envelope.Claims{})); err != nil {
+		t.Error(err)
+	}
+}
+
+// cutListener's connections run out of time in the middle of a request's first line.
+type cutListener struct{ net.Listener }
+
+func (l cutListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return &cutConn{Conn: conn}, err
+}
+
+type cutConn struct {
+	net.Conn
+	read bool
+}
+
+func (c *cutConn) Read(p []byte) (int, error) {
+	if c.read {
+		return 0, os.ErrDeadlineExceeded
+	}
+	c.read = true
+	n, err := c.Conn.Read(p)
+	return min(n, len("POST /ledger")), err
 }
 
 func TestALostReplyIsNotTakenForAReplay(t *testing.T) {

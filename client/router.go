@@ -154,6 +154,10 @@ func (r *router) try(req *http.Request, node *url.URL, timeout time.Duration) (r
 		body.Close()
 		return nil, errWantsTLS
 	}
+	if rpc.NeverRead(resp) {
+		body.Close()
+		return nil, rpc.ErrNeverRead
+	}
 	// An answer that breaks off can be asked for again only if none of it has been handed on.
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "application/connect+") {
 		defer body.Close()
@@ -238,7 +242,7 @@ func isOutage(status int) bool {
 
 func neverSent(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op == "dial" || isMisconfigured(err)
+	return ok && op.Op == "dial" || errors.Is(err, rpc.ErrNeverRead) || isMisconfigured(err)
 }
 
 var errWantsTLS = errors.New("the node speaks TLS, so its address must begin with https://")

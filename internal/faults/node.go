@@ -46,7 +46,12 @@ type bearer struct {
 
 func (b bearer) Do(req *http.Request) (*http.Response, error) {
 	req.Header.Set("Authorization", "Bearer "+b.token)
-	return b.transport.RoundTrip(req)
+	resp, err := b.transport.RoundTrip(req)
+	if err == nil && rpc.NeverRead(resp) {
+		resp.Body.Close()
+		return nil, rpc.ErrNeverRead
+	}
+	return resp, err
 }
 
 func (n *node) set(ctx context.Context, change func(*inject.Settings)) error {

@@ -4,6 +4,7 @@ package rpc
 import (
 	"errors"
 	"io"
+	"net/http"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
@@ -18,6 +19,15 @@ func Error(code connect.Code, err error) *connect.Error {
 // size, since a page of records can pass Connect's default limit.
 func Dial(caller connecthttp.HTTPClient, url string) *connect.Client {
 	return connect.NewClient(connecthttp.NewTransport(caller, url, connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(0)))
+}
+
+// ErrNeverRead says that a request reached no handler, so it may be sent again.
+var ErrNeverRead = errors.New("the node dropped the connection before it had read the request")
+
+// NeverRead recognizes net/http's own answer to a request of which it read only the start. A sound
+// request gets it if the time for its header runs out just then, as when a node wakes from a pause.
+func NeverRead(resp *http.Response) bool {
+	return resp.Status == "400 Bad Request" && resp.Close && resp.Header.Get("Content-Type") == "text/plain; charset=utf-8"
 }
 
 // Stream is the client's end of an export or a backup.
